@@ -1,0 +1,166 @@
+package column
+
+import (
+	"context"
+	"slices"
+	"strings"
+)
+
+// MaxFields is how many fields of a batch or segment get columns of their own.
+// The rest share the overflow column, so that unruly field names cost in
+// proportion to their values rather than to rows times names.
+const MaxFields = 384
+
+// Field is one named column of a batch.
+type Field struct {
+	Name   string
+	Tag    bool // written as a tag in some row
+	Values *Vector
+}
+
+// Batch is a Block held in memory.
+type Batch struct {
+	Source string
+	Times  []int64 // ascending
+	Fields []Field // sorted by name, at most MaxFields
+	// Rare is nil, or holds for each row null or a String of AppendRare entries.
+	// No name is both there and in Fields.
+	Rare *Vector
+
+	// MinSeq and MaxSeq bound the sequence numbers, which Seqs lists unless they
+	// simply count up from MinSeq. Number and SetSeqs fill all three.
+	MinSeq, MaxSeq uint64
+	Seqs           []int64
+}
+
+// Number gives the rows consecutive sequence numbers, before the batch is shared.
+func (b *Batch) Number(first uint64) {
+	b.MinSeq, b.MaxSeq, b.Seqs = first, first+uint64(b.Len())-1, nil
+}
+
+// SetSeqs gives each row its sequence number, before the batch is shared.
+func (b *Batch) SetSeqs(seqs []int64) {
+	b.MinSeq, b.MaxSeq, b.Seqs = uint64(slices.Min(seqs)), uint64(slices.Max(seqs)), seqs
+}
+
+// Seq returns the sequence number of a row.
+func (b *Batch) Seq(row int) uint64 {
+	if b.Seqs != nil {
+		return uint64(b.Seqs[row])
+	}
+	return b.MinSeq + uint64(row)
+}
+
+// Len is the number of rows.
+func (b *Batch) Len() int { return len(b.Times) }
+
+// Bounds implements Block.
+func (b *Batch) Bounds() Bounds {
+	return Bounds{b.Source, b.Len(), b.Times[0], b.Times[b.Len()-1], b.MinSeq, b.MaxSeq}
+}
+
+// Bytes estimates the memory that b holds.
+func (b *Batch) Bytes() int64 {
+	size := int64(160 + len(b.Source) + 8*(cap(b.Times)+cap(b.Seqs)))
+	for _, f := range b.Fields {
+		size += int64(32+len(f.Name)) + f.Values.Bytes()
+	}
+	if b.Rare != nil {
+		size += b.Rare.Bytes()
+	}
+	return size
+}
+
+// Field returns the field with a column of its own under this name, or nil.
+func (b *Batch) Field(name string) *Field {
+	i, found := slices.BinarySearchFunc(b.Fields, name, func(f Field, name string) int { return strings.Compare(f.Name, name) })
+	if !found {
+		return nil
+	}
+	return &b.Fields[i]
+}
+
+// Column implements Columns.
+func (b *Batch) Column(_ context.Context, name string) (*Vector, error) {
+	switch name {
+	case TimeName:
+		return FromInts(b.Times), nil
+	case SourceName:
+		return Constant(StringValue(b.Source), b.Len()), nil
+	case SeqName:
+		seqs := make([]int64, b.Len())
+		for row := range seqs {
+			seqs[row] = int64(b.Seq(row))
+		}
+		return FromInts(seqs), nil
+	}
+	if f := b.Field(name); f != nil {
+		return f.Values, nil
+	}
+	if b.Rare != nil {
+		return RareColumn(b.Rare, name)
+	}
+	return Constant(Value{}, b.Len()), nil
+}
+
+// FieldNames implements Columns.
+func (b *Batch) FieldNames(context.Context) ([]string, error) {
+	names := make([]string, len(b.Fields))
+	for i, f := range b.Fields {
+		names[i] = f.Name
+	}
+	if b.Rare == nil {
+		return names, nil
+	}
+	return WithRareNames(names, b.Rare)
+}
+
+// Stats implements Block.
+func (b *Batch) Stats(field string) Stats {
+	if b.Rare == nil && !IsReserved(field) && b.Field(field) == nil {
+		return AbsentStats()
+	}
+	return UnknownStats()
+}
+
+// MayContain implements Block. A batch has no filters.
+func (b *Batch) MayContain(context.Context, string, Kind, []uint64) (bool, error) { return true, nil }
+
+// Merge joins numbered batches of one source, given in order of sequence number,
+// into as few as will hold their rows.
+func Merge(batches []*Batch) []*Batch {
+	var merged []*Batch
+	builder := NewBuilder(batches[0].Source, func(b *Batch) error {
+		merged = append(merged, b)
+		return nil
+	})
+	// Only the function above could fail, or an overflow column that decoding has already checked.
+	for _, b := range batches {
+		_ = builder.copyRows(b)
+	}
+	_ = builder.Flush()
+	return merged
+}
+
+func (b *Builder) copyRows(from *Batch) error {
+	slots := make([]*Slot, len(from.Fields))
+	for i, f := range from.Fields {
+		slots[i] = b.storedSlot(f.Name)
+	}
+	for row, time := range from.Times {
+		for i, f := range from.Fields {
+			b.set(slots[i], f.Values.At(row), f.Tag)
+		}
+		if from.Rare != nil {
+			err := ScanRare(from.Rare.At(row).Text(), func(name string, tag bool, v Value) { b.set(b.storedSlot(name), v, tag) })
+			if err != nil {
+				return err
+			}
+		}
+		b.seqs = append(b.seqs, int64(from.Seq(row)))
+		if err := b.EndRow(time); err != nil {
+			return err
+		}
+	}
+	return nil
+}

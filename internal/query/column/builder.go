@@ -1,0 +1,168 @@
+package column
+
+import (
+	"strconv"
+	"strings"
+)
+
+const (
+	// maxPendingBytes cuts a batch of wide rows short, which bounds a page and a builder.
+	maxPendingBytes = 4 << 20
+	// maxIdleSlots bounds the field names that a builder remembers between batches.
+	maxIdleSlots = 2048
+	entryBytes   = 16
+)
+
+// Builder turns rows of one source into batches. Set the fields of a row, then
+// call EndRow or AbortRow. It copies all text, and is not safe for concurrent use.
+type Builder struct {
+	source string
+	emit   func(*Batch) error
+
+	slots   map[string]*Slot // by stored name
+	used    []*Slot          // the slots that have entries
+	times   []int64
+	seqs    []int64 // only when merging numbered batches
+	pending int
+
+	finisher
+}
+
+// Slot is a builder's handle for a field name. It stays valid as long as the builder does.
+type Slot struct {
+	name    string
+	entries []entry
+	data    []byte
+	tag     bool
+	used    bool
+	retired bool   // no longer in the builder's map
+	repeats int    // extra values that the current row has for this name
+	repeat  uint16 // the row that repeats refers to
+}
+
+type entry struct {
+	word uint64
+	row  uint16
+	kind Kind
+}
+
+// NewBuilder returns a builder that hands each finished batch to emit.
+func NewBuilder(source string, emit func(*Batch) error) *Builder {
+	return &Builder{source: source, emit: emit, slots: map[string]*Slot{}}
+}
+
+// Reuse points a flushed builder at another source, keeping its buffers and slots.
+func (b *Builder) Reuse(source string, emit func(*Batch) error) {
+	b.clear()
+	b.source, b.emit = source, emit
+}
+
+// Pending estimates the bytes of rows not yet emitted.
+func (b *Builder) Pending() int { return b.pending }
+
+// Slot returns the handle for a row's own field; see StoredName.
+func (b *Builder) Slot(name string) *Slot { return b.storedSlot(StoredName(name)) }
+
+func (b *Builder) storedSlot(name string) *Slot {
+	s := b.slots[name]
+	if s == nil {
+		s = &Slot{name: strings.Clone(name)}
+		b.slots[s.name] = s
+		b.pending += 128 + len(name)
+	}
+	return s
+}
+
+// Set gives the current row a field. Null sets nothing. A second value for a name
+// is kept as name_2, a third as name_3, and so on.
+func (b *Builder) Set(s *Slot, v Value) { b.set(s, v, false) }
+
+// SetTag is Set for a tag.
+func (b *Builder) SetTag(s *Slot, text string) { b.set(s, StringValue(text), true) }
+
+func (b *Builder) set(s *Slot, v Value, tag bool) {
+	if v.kind == Null {
+		return
+	}
+	row := uint16(len(b.times))
+	if n := len(s.entries); n == 0 || s.entries[n-1].row == row {
+		s = b.freeSlot(s, row)
+	}
+	if v.kind.IsText() {
+		v.word = TextWord(len(s.data), len(v.text))
+		s.data = append(s.data, v.text...)
+	}
+	s.entries = append(s.entries, entry{v.word, row, v.kind})
+	s.tag = s.tag || tag
+	b.pending += entryBytes + len(v.text)
+}
+
+// freeSlot returns the slot to which the next value for s goes, and marks it used.
+func (b *Builder) freeSlot(s *Slot, row uint16) *Slot {
+	if s.retired {
+		s = b.storedSlot(s.name)
+	}
+	first := s
+	if first.repeat != row {
+		first.repeat, first.repeats = row, 0
+	}
+	for len(s.entries) > 0 && s.entries[len(s.entries)-1].row == row {
+		first.repeats++
+		s = b.storedSlot(first.name + "_" + strconv.Itoa(first.repeats+1))
+	}
+	if !s.used {
+		s.used, b.used = true, append(b.used, s)
+	}
+	return s
+}
+
+// AbortRow forgets the fields set since the last row ended.
+func (b *Builder) AbortRow() {
+	row := uint16(len(b.times))
+	for _, s := range b.used {
+		s.repeats = 0
+		if last := len(s.entries) - 1; last >= 0 && s.entries[last].row == row {
+			if e := s.entries[last]; e.kind.IsText() {
+				s.data = s.data[:e.word>>32]
+			}
+			s.entries = s.entries[:last]
+		}
+	}
+}
+
+// EndRow completes the current row, whose time must lie in AllTime. It returns the error of emit.
+func (b *Builder) EndRow(time int64) error {
+	b.times = append(b.times, time)
+	if len(b.times) < MaxRows && b.pending < maxPendingBytes {
+		return nil
+	}
+	return b.Flush()
+}
+
+// Flush emits the completed rows, if there are any. Call it between rows.
+func (b *Builder) Flush() error {
+	if len(b.times) == 0 {
+		return nil
+	}
+	batch := b.finish()
+	b.clear()
+	return b.emit(batch)
+}
+
+func (b *Builder) clear() {
+	held := 0
+	for _, s := range b.used {
+		*s = Slot{name: s.name, entries: s.entries[:0], data: s.data[:0]}
+	}
+	for _, s := range b.slots {
+		held += entryBytes*cap(s.entries) + cap(s.data)
+	}
+	if len(b.slots) > maxIdleSlots || held > 2*maxPendingBytes {
+		for _, s := range b.slots {
+			*s = Slot{name: s.name, retired: true}
+		}
+		b.slots = map[string]*Slot{}
+	}
+	clear(b.used)
+	b.used, b.times, b.seqs, b.pending = b.used[:0], b.times[:0], b.seqs[:0], 0
+}
