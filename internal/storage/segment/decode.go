@@ -1,0 +1,70 @@
+package segment
+
+import (
+	"context"
+
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// passCacheBytes is enough for one pass in file order to decode nothing twice, bar the widest rows.
+const passCacheBytes = 256 << 20
+
+// Decode returns every row of a file, as a batch for each block. The batches
+// share dictionaries with each other and nothing with data.
+func Decode(name string, data []byte, info Info) ([]*column.Batch, error) {
+	ctx := context.Background()
+	r, err := openBytes(ctx, name, data, info, passCacheBytes)
+	if err != nil {
+		return nil, err
+	}
+	var batches []*column.Batch
+	for i := range r.sources {
+		for j := range r.sources[i].blocks {
+			batch, err := r.sources[i].blocks[j].batch(ctx)
+			if err != nil {
+				return nil, err
+			}
+			batches = append(batches, batch)
+		}
+	}
+	return batches, nil
+}
+
+// openBytes returns a reader for a file in memory, with a cache of its own.
+func openBytes(ctx context.Context, name string, data []byte, info Info, cacheBytes int64) (*reader, error) {
+	if int64(len(data)) != info.Size {
+		return nil, corrupt(name, "it has %d bytes, not %d", len(data), info.Size)
+	}
+	read := func(_ context.Context, offset, length int64) ([]byte, error) {
+		return data[offset : offset+length], nil
+	}
+	return Open(name, info, read, NewCache(cacheBytes)).reader(ctx)
+}
+
+func (b *block) batch(ctx context.Context) (*column.Batch, error) {
+	times, err := b.rows(ctx, timeField)
+	if err != nil {
+		return nil, err
+	}
+	seqs, err := b.rows(ctx, seqField)
+	if err != nil {
+		return nil, err
+	}
+	batch := &column.Batch{Source: b.bounds.Source, Times: times.Ints()}
+	batch.SetSeqs(seqs.Ints())
+	for field := range b.source.fields.all {
+		if field < rareField || !b.mayHold(field) {
+			continue
+		}
+		values, err := b.rows(ctx, field)
+		switch {
+		case err != nil:
+			return nil, err
+		case field == rareField:
+			batch.Rare = values
+		default:
+			batch.Fields = append(batch.Fields, column.Field{Name: b.reader.fields[field].name, Tag: b.source.tags.has(field), Values: values})
+		}
+	}
+	return batch, nil
+}

@@ -1,0 +1,107 @@
+package segment
+
+import (
+	"github.com/parquet-go/parquet-go/bloom"
+
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+const (
+	// valueFilterBits for each key passes about one absent value in 200.
+	valueFilterBits = 12
+	// nameFilterBits is higher because names are few and overflow pages are slow to search.
+	nameFilterBits = 32
+	// filterRunBytes is how much of a column's filters is read at once.
+	filterRunBytes = 1 << 20
+)
+
+func hashName(name string) uint64 { return column.Hash(column.StringValue(name)) }
+
+// filterBuilder makes Bloom filters that are sized for their distinct keys.
+type filterBuilder struct {
+	pending  []uint64
+	distinct []uint64
+	slots    []uint64 // open-addressed; zero is free
+	hasZero  bool
+	filter   bloom.SplitBlockFilter
+}
+
+// of returns the filter for a page or dictionary of a column, or nil if it gets
+// none. The result is valid until the next call.
+func (b *filterBuilder) of(field int, t leafType, v *column.Vector) ([]byte, error) {
+	switch {
+	case field == rareField:
+		return b.ofNames(v)
+	case field >= firstNamedField && t.isIndexed():
+		return b.ofValues(v), nil
+	}
+	return nil, nil
+}
+
+func (b *filterBuilder) ofValues(v *column.Vector) []byte {
+	const pendingLimit = 1024
+	b.reset()
+	for i := range v.Len() {
+		if b.pending = column.AppendIndexHashes(b.pending, v.At(i)); len(b.pending) >= pendingLimit {
+			b.deduplicate()
+		}
+	}
+	return b.finish(valueFilterBits)
+}
+
+func (b *filterBuilder) ofNames(rare *column.Vector) ([]byte, error) {
+	b.reset()
+	err := eachRare(rare, func(_ int, name string, _ bool, _ column.Value) { b.pending = append(b.pending, hashName(name)) })
+	return b.finish(nameFilterBits), err
+}
+
+func (b *filterBuilder) reset() {
+	b.pending, b.distinct, b.hasZero = b.pending[:0], b.distinct[:0], false
+	b.resize(4 * column.MaxRows)
+}
+
+func (b *filterBuilder) resize(slots int) {
+	b.slots = column.Resize(b.slots, slots)
+	clear(b.slots)
+}
+
+// deduplicate moves the pending hashes that are new to distinct.
+func (b *filterBuilder) deduplicate() {
+	size := len(b.slots)
+	for size < 2*(len(b.distinct)+len(b.pending)) {
+		size *= 2
+	}
+	if size > len(b.slots) {
+		b.resize(size)
+		b.insert(b.distinct[:0], b.distinct)
+	}
+	b.distinct, b.pending = b.insert(b.distinct, b.pending), b.pending[:0]
+}
+
+// insert adds hashes to the table and appends the new ones to added.
+func (b *filterBuilder) insert(added, hashes []uint64) []uint64 {
+	slots, mask := b.slots, uint64(len(b.slots)-1)
+	for _, hash := range hashes {
+		if hash == 0 {
+			b.hasZero = true
+			continue
+		}
+		for at := hash & mask; slots[at] != hash; at = (at + 1) & mask {
+			if slots[at] == 0 {
+				slots[at], added = hash, append(added, hash)
+				break
+			}
+		}
+	}
+	return added
+}
+
+func (b *filterBuilder) finish(bitsPerKey uint) []byte {
+	if b.deduplicate(); b.hasZero {
+		b.distinct = append(b.distinct, 0)
+	}
+	b.filter = column.Resize(b.filter, max(1, bloom.NumSplitBlocksOf(int64(len(b.distinct)), bitsPerKey)))
+	clear(b.filter)
+	b.filter.InsertBulk(b.distinct)
+	return b.filter.Bytes()
+}

@@ -1,0 +1,143 @@
+package segment
+
+import (
+	"hash/crc32"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// These keep a manifest small. A segment past either lists no sources.
+const (
+	maxListedSources    = 64
+	maxListedSourceName = 256
+)
+
+// Info is what the manifest keeps about a segment. Its limits are inclusive and exact.
+type Info struct {
+	Size     int64  `json:"size"`
+	Checksum uint64 `json:"checksum"` // XXH3 of the file
+	Rows     int    `json:"rows"`
+	// DecodedSize estimates the memory that the result of Decode holds.
+	DecodedSize int64 `json:"decoded_size"`
+
+	MinTime int64  `json:"min_time"`
+	MaxTime int64  `json:"max_time"`
+	MinSeq  uint64 `json:"min_seq"`
+	MaxSeq  uint64 `json:"max_seq"`
+	// Sources lists every source in order. It is nil if they are too many, or if
+	// a name is too long or would not survive JSON.
+	Sources []SourceInfo `json:"sources,omitempty"`
+
+	IndexOffset   int64  `json:"index_offset"`
+	IndexLength   int64  `json:"index_length"`
+	IndexChecksum uint32 `json:"index_checksum"`
+}
+
+// SourceInfo bounds the rows of one source. It converts to column.Bounds.
+type SourceInfo struct {
+	Source  string `json:"source"`
+	Rows    int    `json:"rows"`
+	MinTime int64  `json:"min_time"`
+	MaxTime int64  `json:"max_time"`
+	MinSeq  uint64 `json:"min_seq"`
+	MaxSeq  uint64 `json:"max_seq"`
+}
+
+// Times returns the smallest range that holds every row.
+func (i *Info) Times() column.Range { return column.Range{Start: i.MinTime, End: i.MaxTime + 1} }
+
+// MayHold reports whether the segment may hold selected rows.
+func (i *Info) MayHold(sel *column.Selection) bool {
+	if i.MaxSeq <= sel.AfterSeq || len(sel.Times.Overlapping(i.Times())) == 0 {
+		return false
+	}
+	return len(i.Sources) == 0 || slices.ContainsFunc(i.Sources, func(s SourceInfo) bool { return sel.MayHold(column.Bounds(s)) })
+}
+
+// describe derives Info from the bytes of a sealed file, so that the manifest
+// cannot disagree with what a reader will find.
+func describe(name string, data []byte, indexOffset, indexLength int64) (Info, error) {
+	sealed := data[indexOffset : indexOffset+indexLength]
+	info := Info{
+		Size: int64(len(data)), Checksum: xxh3.Hash(data),
+		IndexOffset: indexOffset, IndexLength: indexLength, IndexChecksum: crc32.ChecksumIEEE(sealed),
+	}
+	x, err := parseIndex(name, sealed, info)
+	if err != nil {
+		return Info{}, err
+	}
+	var all column.Bounds
+	listed := len(x.sources) <= maxListedSources
+	for i := range x.sources {
+		b := x.sources[i].bounds
+		all = widen(all, b)
+		if listed = listed && len(b.Source) <= maxListedSourceName && utf8.ValidString(b.Source); listed {
+			info.Sources = append(info.Sources, SourceInfo(b))
+		}
+	}
+	if !listed {
+		info.Sources = nil
+	}
+	info.Rows, info.DecodedSize = all.Rows, x.decodedSize()
+	info.MinTime, info.MaxTime, info.MinSeq, info.MaxSeq = all.MinTime, all.MaxTime, all.MinSeq, all.MaxSeq
+	return info, nil
+}
+
+// widen returns the bounds of the rows of both a, which may be empty, and b.
+func widen(a, b column.Bounds) column.Bounds {
+	if a.Rows == 0 {
+		return b
+	}
+	return column.Bounds{
+		Source: a.Source, Rows: a.Rows + b.Rows,
+		MinTime: min(a.MinTime, b.MinTime), MaxTime: max(a.MaxTime, b.MaxTime),
+		MinSeq: min(a.MinSeq, b.MinSeq), MaxSeq: max(a.MaxSeq, b.MaxSeq),
+	}
+}
+
+func (x *index) decodedSize() int64 {
+	const batchBytes, vectorBytes, wordBytes, codeBytes = 160, 176, 8, 2
+	var size int64
+	for i := range x.sources {
+		s := &x.sources[i]
+		size += int64(len(s.blocks) * (batchBytes + vectorBytes*s.fields.len()))
+	}
+	for i := range x.fields {
+		f := &x.fields[i]
+		for j := range f.leaves {
+			l := &f.leaves[j]
+			for g := range l.chunks {
+				size += l.decodedValues(&l.chunks[g].dictionary)
+			}
+			for p, shape := range x.pages {
+				page, rows := &l.pages[p], int64(shape.rows)
+				dictionary := &l.chunks[shape.group].dictionary
+				switch {
+				case page.values == 0 || i == sourceField:
+				case dictionary.values > 0 && f.valuesIn(p) > page.values: // Mixed kinds are copied out of their dictionaries.
+					size += rows + l.decodedValues(dictionary)*int64(page.values)/int64(dictionary.values)
+				case dictionary.values > 0:
+					size += codeBytes * rows
+				case isSparse(page.values, shape.rows):
+					size += codeBytes*rows + l.decodedValues(page)
+				default:
+					size += (wordBytes+1)*int64(shape.rows-page.values) + l.decodedValues(page)
+				}
+			}
+		}
+	}
+	return size
+}
+
+// decodedValues is the size of the words and text of a dictionary or a plain page.
+func (l *leaf) decodedValues(p *page) int64 {
+	size := 8 * int64(p.values)
+	if l.typ.kind().IsText() {
+		size += int64(max(p.rawLength, p.length))
+	}
+	return size
+}

@@ -1,0 +1,232 @@
+package segment
+
+import (
+	"context"
+	"hash/crc32"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/parquet-go/parquet-go/bloom"
+
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// spanBytes is how far a read reaches for neighbouring pages. A remote store
+// takes about as long for this much as for one small page.
+const spanBytes = 256 << 10
+
+// reader is a loaded index and the slots for everything that it leads to.
+type reader struct {
+	*index
+	segment *Segment
+	root    *entry
+	byName  map[string]int
+	vectors [][]slot // by field and page; each holds a *column.Vector
+}
+
+// span is neighbouring pages of a chunk, which are fetched together.
+type span struct {
+	offset, end int64
+	pages       int32
+	fetched     slot // holds a *spanData
+}
+
+type spanData struct {
+	bytes   []byte
+	decoded atomic.Int32
+}
+
+func newReader(s *Segment, x *index) *reader {
+	const mapEntryBytes = 48
+	r := &reader{index: x, segment: s, byName: make(map[string]int, len(x.fields)), vectors: make([][]slot, len(x.fields))}
+	size := int64(unsafe.Sizeof(*r)+unsafe.Sizeof(*x)) + sizeOf(x.pages) + sizeOf(x.sources) + sizeOf(x.fields) + sizeOf(r.vectors)
+	for i := range x.sources {
+		source := &x.sources[i]
+		for j := range source.blocks {
+			source.blocks[j].reader = r
+		}
+		size += sizeOf(source.blocks) + int64(len(source.bounds.Source))
+	}
+	for i, f := range x.fields {
+		if i != rareField {
+			r.byName[f.name] = i
+		}
+		r.vectors[i] = make([]slot, len(x.pages))
+		size += int64(mapEntryBytes+len(f.name)) + sizeOf(r.vectors[i]) + sizeOf(f.leaves)
+		for j := range f.leaves {
+			l := &f.leaves[j]
+			size += int64(r.prepare(l))*int64(unsafe.Sizeof(span{})) + sizeOf(l.filters) + sizeOf(l.chunks) + sizeOf(l.pages)
+		}
+	}
+	r.root = &entry{value: r, size: size}
+	return r
+}
+
+func sizeOf[T any](s []T) int64 { return int64(cap(s)) * int64(unsafe.Sizeof(s[0])) }
+
+// prepare fills in the reader's part of a column, and returns how many spans it made.
+func (r *reader) prepare(l *leaf) (spans int) {
+	var current *span
+	place := func(p *page) {
+		if p.values == 0 {
+			return
+		}
+		if current == nil || p.offset < current.end || p.end()-current.offset > spanBytes {
+			current = &span{offset: p.offset}
+			spans++
+		}
+		current.end, current.pages, p.span = p.end(), current.pages+1, current
+	}
+	for p, shape := range r.pages {
+		c := &l.chunks[shape.group]
+		if c.stamp == 0 {
+			// The stamp outlives the cached dictionary, so work done on it survives eviction.
+			c.stamp, current = column.NewStamp(), nil
+			place(&c.dictionary)
+		}
+		c.hasNulls = c.hasNulls || l.pages[p].values < shape.rows
+		place(&l.pages[p])
+	}
+	return spans
+}
+
+// vector returns every row of a page of a field that has values there.
+func (r *reader) vector(ctx context.Context, field, page int) (*column.Vector, error) {
+	e, err := r.segment.cache.get(ctx, &r.vectors[field][page], func() (*entry, error) {
+		return r.loadVector(ctx, field, page)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return e.value.(*column.Vector), nil
+}
+
+func (r *reader) loadVector(ctx context.Context, field, page int) (*entry, error) {
+	var e *entry
+	f := &r.fields[field]
+	parts := make([]*column.Vector, 0, numLeafTypes)
+	for i := range f.leaves {
+		if f.leaves[i].pages[page].values == 0 {
+			continue
+		}
+		var err error
+		if e, err = r.loadLeafPage(ctx, field, &f.leaves[i], page); err != nil {
+			return nil, err
+		}
+		parts = append(parts, e.value.(*column.Vector))
+	}
+	if len(parts) > 1 {
+		return r.vectorEntry(mergeKinds(parts)), nil
+	}
+	return e, nil
+}
+
+func (r *reader) vectorEntry(v *column.Vector) *entry {
+	return &entry{value: v, size: v.Bytes(), parent: r.root}
+}
+
+// loadLeafPage decodes a page of one column, as an entry that is not yet cached.
+func (r *reader) loadLeafPage(ctx context.Context, field int, l *leaf, page int) (*entry, error) {
+	p, rows, c := &l.pages[page], r.pages[page].rows, &l.chunks[r.pages[page].group]
+	if c.dictionary.values == 0 {
+		v, err := r.decode(ctx, p, func(d *pageDecoder, body []byte) (*column.Vector, error) {
+			return d.plainPage(body, p, l.typ.kind(), rows)
+		})
+		if err != nil {
+			return nil, err
+		}
+		if times, unit := v.Ints(), r.timeUnit; field == timeField && unit > 1 {
+			for i := range times {
+				times[i] *= unit
+			}
+		}
+		return r.vectorEntry(v), nil
+	}
+	dictionary, err := r.dictionary(ctx, l, c)
+	if err != nil {
+		return nil, err
+	}
+	entries := dictionary.value.(*column.Vector)
+	v, err := r.decode(ctx, p, func(d *pageDecoder, body []byte) (*column.Vector, error) {
+		codes, err := d.codedPage(body, p, c.dictionary.values, rows)
+		return &column.Vector{Codes: codes, Dict: entries}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &entry{value: v, size: v.Bytes() - entries.Bytes(), parent: dictionary}, nil
+}
+
+func (r *reader) dictionary(ctx context.Context, l *leaf, c *chunk) (*entry, error) {
+	return r.segment.cache.get(ctx, &c.decoded, func() (*entry, error) {
+		v, err := r.decode(ctx, &c.dictionary, func(_ *pageDecoder, body []byte) (*column.Vector, error) {
+			return decodeDictionary(body, &c.dictionary, l.typ.kind())
+		})
+		if err != nil {
+			return nil, err
+		}
+		if v.Stamp = c.stamp; c.hasNulls {
+			v.Append(column.Value{})
+		}
+		return r.vectorEntry(v), nil
+	})
+}
+
+// decode fetches and checks the body of p, and hands it to parse, which must not keep it.
+func (r *reader) decode(ctx context.Context, p *page, parse func(*pageDecoder, []byte) (*column.Vector, error)) (v *column.Vector, err error) {
+	s := r.segment
+	e, err := s.cache.get(ctx, &p.span.fetched, func() (*entry, error) {
+		data, err := s.readRange(ctx, p.span.offset, p.span.end-p.span.offset)
+		if err != nil {
+			return nil, err
+		}
+		return &entry{value: &spanData{bytes: data}, size: int64(len(data)), parent: r.root}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	data := e.value.(*spanData)
+	body := data.bytes[p.offset-p.span.offset:][:p.length]
+	if crc32.ChecksumIEEE(body) != p.crc {
+		s.cache.drop(e) // The damage may have happened on the way here.
+		return nil, corrupt(s.name, "the page at byte %d fails its checksum", p.offset)
+	}
+	if data.decoded.Add(1) == p.span.pages {
+		s.cache.drop(e)
+	}
+	d := pageDecoders.Get().(*pageDecoder)
+	defer func() {
+		pageDecoders.Put(d)
+		// parquet-go's decoders trust parts of their input.
+		if cause := recover(); cause != nil {
+			v, err = nil, corrupt(s.name, "the page at byte %d: %v", p.offset, cause)
+		}
+	}()
+	if v, err = parse(d, body); err != nil {
+		return nil, corrupt(s.name, "the page at byte %d: %w", p.offset, err)
+	}
+	return v, nil
+}
+
+// filter returns the Bloom filter that covers a page, or nil if there is none.
+func (r *reader) filter(ctx context.Context, l *leaf, page int) (bloom.SplitBlockFilter, error) {
+	place := l.pages[page].filter
+	if place.length == 0 {
+		return nil, nil
+	}
+	s, run := r.segment, &l.filters[place.run]
+	e, err := s.cache.get(ctx, &run.loaded, func() (*entry, error) {
+		data, err := s.readRange(ctx, run.offset, int64(run.length))
+		if err != nil {
+			return nil, err
+		}
+		if crc32.ChecksumIEEE(data) != run.crc {
+			return nil, corrupt(s.name, "the filters at byte %d fail their checksum", run.offset)
+		}
+		return &entry{value: data, size: int64(len(data)), parent: r.root}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return bloom.MakeSplitBlockFilter(e.value.([]byte)[place.offset:][:place.length:place.length]), nil
+}

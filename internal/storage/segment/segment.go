@@ -1,0 +1,101 @@
+// Package segment writes and reads sealed rows as Parquet files.
+//
+// A segment is plain Parquet, so other tools can read it. It also carries an
+// index and Bloom filters of Weir's own, which are all that this package reads
+// besides the pages. docs/segments.md gives the layout.
+//
+// Invariants:
+//   - Rows are sorted by source, time and sequence number.
+//   - Every column is cut into pages at the same rows. A block is the part of one
+//     page that belongs to one source.
+//   - A name has columns of its own or lives in the overflow column, never both.
+//   - No byte is used before its checksum has been checked. Damage is reported as
+//     a *column.CorruptError.
+//   - Cached data is immutable and owned by the garbage collector, so eviction
+//     never invalidates a vector that a query holds.
+package segment
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// Segment reads one stored file on demand. It is safe for concurrent use.
+type Segment struct {
+	name  string
+	info  Info
+	read  func(ctx context.Context, offset, length int64) ([]byte, error)
+	cache *Cache
+	index slot // holds a *reader
+}
+
+// Open returns the segment that info describes, without reading anything. The
+// segment may keep what read returns, and never changes it.
+func Open(name string, info Info, read func(ctx context.Context, offset, length int64) ([]byte, error), cache *Cache) *Segment {
+	return &Segment{name: name, info: info, read: read, cache: cache}
+}
+
+// Blocks appends the blocks that may hold selected rows, in file order.
+func (s *Segment) Blocks(ctx context.Context, dst []column.Block, sel column.Selection) ([]column.Block, error) {
+	if !s.info.MayHold(&sel) {
+		return dst, nil
+	}
+	r, err := s.reader(ctx)
+	if err != nil {
+		return dst, err
+	}
+	anySource := column.Selection{Times: sel.Times, AfterSeq: sel.AfterSeq}
+	for i := range r.sources {
+		source := &r.sources[i]
+		if !sel.MayHold(source.bounds) {
+			continue
+		}
+		for j := range source.blocks {
+			if b := &source.blocks[j]; anySource.MayHold(b.bounds) {
+				dst = append(dst, b)
+			}
+		}
+	}
+	return dst, nil
+}
+
+// Forget drops what the cache holds for s. The segment and its blocks stay usable.
+func (s *Segment) Forget() { s.cache.dropTree(&s.index) }
+
+func (s *Segment) reader(ctx context.Context) (*reader, error) {
+	e, err := s.cache.get(ctx, &s.index, func() (*entry, error) {
+		data, err := s.readRange(ctx, s.info.IndexOffset, s.info.IndexLength)
+		if err != nil {
+			return nil, err
+		}
+		x, err := parseIndex(s.name, data, s.info)
+		if err != nil {
+			return nil, err
+		}
+		return newReader(s, x).root, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return e.value.(*reader), nil
+}
+
+func (s *Segment) readRange(ctx context.Context, offset, length int64) ([]byte, error) {
+	if offset < 0 || length < 0 || length > s.info.Size-offset {
+		return nil, corrupt(s.name, "%d bytes at %d lie outside the file", length, offset)
+	}
+	data, err := s.read(ctx, offset, length)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", s.name, err)
+	}
+	if int64(len(data)) != length {
+		return nil, corrupt(s.name, "found %d bytes at %d, not %d", len(data), offset, length)
+	}
+	return data, nil
+}
+
+func corrupt(object, format string, args ...any) error {
+	return &column.CorruptError{Object: object, Err: fmt.Errorf(format, args...)}
+}
