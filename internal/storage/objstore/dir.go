@@ -1,0 +1,237 @@
+package objstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/gofrs/flock"
+)
+
+// Object names never start with a dot, so these cannot collide with one.
+const (
+	lockName   = ".weir-lock"
+	tempFolder = ".weir-tmp"
+)
+
+// Dir is a Store with one file per object.
+type Dir struct {
+	root   string
+	lock   *flock.Flock // nil when read-only
+	files  *openFiles
+	closed atomic.Bool
+
+	// nameMu makes "rename unless taken" atomic. The OS lock keeps other
+	// processes out, so hard links, which some file systems lack, are not needed.
+	nameMu sync.Mutex
+	// durableFolders is the set of folders known to be synced into their parents.
+	durableFolders sync.Map
+}
+
+// OpenDir opens a directory for reading and writing, creating it if need be.
+// It returns ErrLocked while another Dir, in any process, has it open to write.
+func OpenDir(path string) (*Dir, error) {
+	root, err := filepath.Abs(path)
+	if err == nil {
+		err = makeRoot(root)
+	}
+	if err != nil {
+		return nil, describe("open data directory", path, markFull(err))
+	}
+	d := &Dir{root: root, lock: flock.New(filepath.Join(root, lockName)), files: newOpenFiles()}
+	locked, err := d.lock.TryLock()
+	if err != nil {
+		return nil, describe("lock data directory", path, markFull(err))
+	}
+	if !locked {
+		return nil, fmt.Errorf("%s: %w; stop that process or choose another directory", path, ErrLocked)
+	}
+	if err := d.resetTempFolder(); err != nil {
+		return nil, errors.Join(describe("open data directory", path, markFull(err)), d.Close())
+	}
+	return d, nil
+}
+
+// OpenDirReadOnly opens an existing directory without locking or changing it.
+func OpenDirReadOnly(path string) (*Dir, error) {
+	root, err := filepath.Abs(path)
+	if err != nil {
+		return nil, describe("open data directory", path, err)
+	}
+	info, err := os.Stat(root)
+	if err != nil {
+		return nil, describe("open data directory", path, err)
+	}
+	if !info.IsDir() {
+		return nil, describe("open data directory", path, syscall.ENOTDIR)
+	}
+	return &Dir{root: root, files: newOpenFiles()}, nil
+}
+
+// Close releases the lock and the open files. Later operations fail.
+func (d *Dir) Close() error {
+	d.closed.Store(true)
+	d.files.closeAll()
+	if d.lock == nil {
+		return nil
+	}
+	return d.lock.Close()
+}
+
+// Put implements Store.
+func (d *Dir) Put(ctx context.Context, name string, data []byte) error {
+	path, err := d.writablePath(ctx, name)
+	if err == nil {
+		err = d.put(path, data)
+	}
+	return describe("put", name, err)
+}
+
+func (d *Dir) put(path string, data []byte) error {
+	folder := filepath.Dir(path)
+	if err := d.makeFolder(folder); err != nil {
+		return markFull(err)
+	}
+	temp, err := writeTemp(filepath.Join(d.root, tempFolder), data)
+	if err != nil {
+		return markFull(err)
+	}
+	if err := d.renameUnlessTaken(temp, path); err != nil {
+		_ = os.Remove(temp) // the next OpenDir removes it otherwise
+		return markFull(err)
+	}
+	if err := syncFolder(folder); err != nil {
+		// A writer that read the object back would take it for durable.
+		return errors.Join(err, d.files.remove(path))
+	}
+	return nil
+}
+
+func (d *Dir) renameUnlessTaken(temp, path string) error {
+	d.nameMu.Lock()
+	defer d.nameMu.Unlock()
+	if _, err := os.Lstat(path); err == nil {
+		return ErrExists
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	err := os.Rename(temp, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		// Someone removed a folder of disposable objects while we ran.
+		d.durableFolders.Clear()
+		if err = d.makeFolder(filepath.Dir(path)); err == nil {
+			err = os.Rename(temp, path)
+		}
+	}
+	return err
+}
+
+// Get implements Store.
+func (d *Dir) Get(ctx context.Context, name string) ([]byte, error) {
+	path, err := d.path(ctx, name)
+	if err != nil {
+		return nil, describe("get", name, err)
+	}
+	data, err := os.ReadFile(path)
+	return data, describe("get", name, markNotFound(err))
+}
+
+// GetRange implements Store.
+func (d *Dir) GetRange(ctx context.Context, name string, offset, length int64) ([]byte, error) {
+	path, err := d.path(ctx, name)
+	if err != nil {
+		return nil, describe("read", name, err)
+	}
+	data, err := d.files.read(path, offset, length)
+	return data, describe("read", name, markNotFound(err))
+}
+
+// List implements Store.
+func (d *Dir) List(ctx context.Context, prefix string) ([]Object, error) {
+	folder := prefix[:strings.LastIndexByte(prefix, '/')+1]
+	if folder != "" && !validName(folder[:len(folder)-1]) {
+		return nil, describe("list", prefix, errors.New("invalid prefix"))
+	}
+	if d.closed.Load() {
+		return nil, describe("list", prefix, fs.ErrClosed)
+	}
+	objects, err := d.walk(ctx, nil, folder, prefix)
+	slices.SortFunc(objects, sortByName)
+	return objects, describe("list", prefix, err)
+}
+
+// walk follows symbolic links, as reads do, so that a folder moved to another
+// disk does not look empty.
+func (d *Dir) walk(ctx context.Context, objects []Object, folder, prefix string) ([]Object, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(filepath.Join(d.root, filepath.FromSlash(folder)))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		name := folder + entry.Name()
+		if !strings.HasPrefix(name, prefix) || !validName(name) {
+			continue
+		}
+		info, err := os.Stat(filepath.Join(d.root, filepath.FromSlash(name)))
+		switch {
+		case errors.Is(err, fs.ErrNotExist): // deleted since ReadDir
+		case err != nil:
+			return nil, err
+		case info.IsDir():
+			if objects, err = d.walk(ctx, objects, name+"/", prefix); err != nil {
+				return nil, err
+			}
+		default:
+			objects = append(objects, Object{Name: name, Size: info.Size()})
+		}
+	}
+	return objects, nil
+}
+
+// Delete implements Store.
+func (d *Dir) Delete(ctx context.Context, name string) error {
+	path, err := d.writablePath(ctx, name)
+	if err == nil {
+		err = d.files.remove(path)
+	}
+	return describe("delete", name, err)
+}
+
+func (d *Dir) path(ctx context.Context, name string) (string, error) {
+	if d.closed.Load() {
+		return "", fs.ErrClosed
+	}
+	return filepath.Join(d.root, filepath.FromSlash(name)), checkRequest(ctx, name)
+}
+
+func (d *Dir) writablePath(ctx context.Context, name string) (string, error) {
+	if d.lock == nil {
+		return "", ErrReadOnly
+	}
+	return d.path(ctx, name)
+}
+
+func markFull(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return fmt.Errorf("%w: %w", ErrFull, err)
+	}
+	return err
+}
+
+func markNotFound(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return ErrNotFound
+	}
+	return err
+}
