@@ -1,0 +1,115 @@
+// Package agg holds the one set of aggregate states. The same states merge across
+// workers, across time and across restarts.
+//
+// Invariants:
+//   - States are columns: one States value holds the state of every group, by slot.
+//   - A result depends only on which rows went in, not on their order or on how
+//     they were split and merged. Integers and sketches are exact in this; float
+//     sums and deviations agree to rounding.
+//   - States skip nulls. Numeric states also skip NaN and whatever is not a number;
+//     coercion is the caller's, as an expression.
+package agg
+
+import (
+	"unsafe"
+
+	"github.com/weirdb/weir/internal/codec"
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// States is a column of aggregate states of one type.
+type States interface {
+	// Grow adds empty states until there are n.
+	Grow(n int)
+	// Update folds row i of the input into slot in.Slot(i).
+	Update(in *Input)
+	// Merge folds each moved state of from, which has the same type and is only read.
+	Merge(from States, moves []Move)
+	// Append appends the encoding of one state.
+	Append(dst []byte, slot int) []byte
+	// Read decodes into an empty slot. The state is valid only if r.Err is nil.
+	Read(r *codec.Reader, slot int)
+	// Bytes estimates the memory held, in constant time.
+	Bytes() int64
+}
+
+// Move names a state to read and the state to fold it into.
+type Move struct{ From, To uint32 }
+
+// Input is a batch of rows to aggregate.
+type Input struct {
+	Rows   int
+	Slots  []uint32 // for each row, or nil if all go to Only
+	Only   uint32
+	Values *column.Vector // flat; nil for a type without an argument
+	Times  []int64        // only for a Timed type
+}
+
+// Slot returns where row i goes.
+func (in *Input) Slot(i int) uint32 {
+	if in.Slots == nil {
+		return in.Only
+	}
+	return in.Slots[i]
+}
+
+// number returns row i as a float, if it is a number other than NaN.
+func (in *Input) number(i int) (float64, bool) {
+	kind := in.Values.KindAt(i)
+	f := column.WordValue(kind, in.Values.Words[i]).Float()
+	return f, kind.IsNumber() && f == f
+}
+
+// Type is a kind of state. Several functions may finish the same type.
+type Type struct {
+	Name  string // stored in summaries
+	Timed bool   // Update needs the rows' times
+	New   func() States
+}
+
+// The types of state.
+var (
+	Rows      = &Type{Name: "rows", New: func() States { return new(rowCounts) }}
+	Totals    = &Type{Name: "totals", New: func() States { return new(totals) }}
+	Extremes  = &Type{Name: "extremes", New: func() States { return new(extremes) }}
+	Moments   = &Type{Name: "moments", New: func() States { return new(moments) }}
+	Earliest  = &Type{Name: "earliest", Timed: true, New: func() States { return new(samples) }}
+	Latest    = &Type{Name: "latest", Timed: true, New: func() States { return &samples{latest: true} }}
+	Quantiles = &Type{Name: "quantiles", New: func() States { return new(quantiles) }}
+	Distinct  = &Type{Name: "distinct", New: func() States { return new(distincts) }}
+)
+
+// TypeNamed returns the type with this name, or nil.
+func TypeNamed(name string) *Type {
+	for _, t := range []*Type{Rows, Totals, Extremes, Moments, Earliest, Latest, Quantiles, Distinct} {
+		if t.Name == name {
+			return t
+		}
+	}
+	return nil
+}
+
+// Function turns a state into a result.
+type Function struct {
+	Name  string // with its parameters
+	State *Type
+	// Finish may reorder the state's contents, so it needs the states to itself.
+	Finish func(states States, slot uint32) column.Value
+}
+
+// slab is the storage common to all types: a slice of states and the bytes they point to.
+type slab[State any] struct {
+	states []State
+	extra  int64
+}
+
+func (s *slab[State]) Grow(n int) {
+	if n > len(s.states) {
+		s.states = append(s.states, make([]State, n-len(s.states))...)
+	}
+}
+
+func (s *slab[State]) Bytes() int64 {
+	var state State
+	return int64(cap(s.states))*int64(unsafe.Sizeof(state)) + s.extra
+}

@@ -1,0 +1,126 @@
+package agg
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/weirdb/weir/internal/codec"
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// exactValues is how many values a state lists before it counts them in bins,
+// which by then take about as much room.
+const exactValues = 128
+
+// Percentile estimates the value below which p percent lie, interpolating between
+// the two nearest ranks. It is exact for up to 128 values and at 0 and 100;
+// otherwise each rank's value is within 0.8%.
+func Percentile(p float64) *Function {
+	return &Function{fmt.Sprintf("percentile[%v]", p), Quantiles, func(s States, slot uint32) column.Value {
+		q := &s.(*quantiles).states[slot]
+		n := uint64(len(q.values))
+		if q.bins != nil {
+			n = q.bins.n
+		}
+		if n == 0 {
+			return column.Value{}
+		}
+		slices.Sort(q.values)
+		rank, fraction := math.Modf(p * float64(n-1) / 100)
+		value := q.atRank(uint64(rank))
+		if fraction > 0 {
+			if next := q.atRank(uint64(rank) + 1); next != value {
+				value += next*fraction - value*fraction
+			}
+		}
+		return column.FloatValue(value + 0) // Adding zero makes -0 and 0 one result.
+	}}
+}
+
+// quantile lists its values, or if there are too many, has bins.
+type quantile struct {
+	values []float64
+	bins   *histogram
+}
+
+func (q *quantile) atRank(rank uint64) float64 {
+	if q.bins != nil {
+		return q.bins.atRank(rank)
+	}
+	return q.values[rank]
+}
+
+type quantiles struct{ slab[quantile] }
+
+func (s *quantiles) add(q *quantile, f float64) {
+	if q.bins == nil && len(q.values) < exactValues {
+		before := cap(q.values)
+		q.values = append(q.values, f)
+		s.extra += 8 * int64(cap(q.values)-before)
+		return
+	}
+	s.useBins(q)
+	q.bins.add(f, &s.extra)
+}
+
+func (s *quantiles) useBins(q *quantile) {
+	if q.bins != nil {
+		return
+	}
+	q.bins = newHistogram(&s.extra)
+	for _, f := range q.values {
+		q.bins.add(f, &s.extra)
+	}
+	s.extra -= 8 * int64(cap(q.values))
+	q.values = nil
+}
+
+func (s *quantiles) Update(in *Input) {
+	for i := range in.Rows {
+		f, ok := in.number(i)
+		if q := &s.states[in.Slot(i)]; ok && q.bins != nil {
+			q.bins.add(f, &s.extra)
+		} else if ok {
+			s.add(q, f)
+		}
+	}
+}
+
+func (s *quantiles) Merge(from States, moves []Move) {
+	other := from.(*quantiles).states
+	for _, m := range moves {
+		q, o := &s.states[m.To], &other[m.From]
+		if o.bins != nil {
+			s.useBins(q)
+			q.bins.merge(o.bins, &s.extra)
+		}
+		for _, f := range o.values {
+			s.add(q, f)
+		}
+	}
+}
+
+func (s *quantiles) Append(dst []byte, slot int) []byte {
+	q := &s.states[slot]
+	if dst = codec.AppendBool(dst, q.bins != nil); q.bins != nil {
+		return q.bins.append(dst)
+	}
+	dst = codec.AppendCount(dst, len(q.values))
+	for _, f := range q.values {
+		dst = codec.AppendFloat(dst, f)
+	}
+	return dst
+}
+
+func (s *quantiles) Read(r *codec.Reader, slot int) {
+	q := &s.states[slot]
+	if r.Bool() {
+		s.useBins(q)
+		q.bins.read(r, &s.extra)
+		return
+	}
+	for range r.Index(exactValues + 1) {
+		s.add(q, r.Float())
+	}
+}

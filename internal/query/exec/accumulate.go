@@ -1,0 +1,162 @@
+package exec
+
+import (
+	"context"
+
+	"github.com/weirdb/weir/internal/query/agg"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/expr"
+	"github.com/weirdb/weir/internal/query/grid"
+	"github.com/weirdb/weir/internal/query/plan"
+)
+
+// Grouping says how rows are folded into a grid.
+type Grouping struct {
+	Buckets plan.Buckets
+	Keys    []*expr.Expr
+	States  []plan.State
+}
+
+// NewGrid returns an empty grid for this grouping.
+func (g Grouping) NewGrid() *grid.Grid {
+	return grid.New(grid.NewGroups(len(g.Keys)), plan.Types(g.States))
+}
+
+// Accumulate returns the states of the rows in some pieces of a scan.
+func (r *Run) Accumulate(ctx context.Context, n *plan.Scan, pieces []*Piece, by Grouping) (*grid.Grid, error) {
+	states := by.NewGrid()
+	return states, r.accumulate(ctx, states, 0, by, func(to sink) error { return r.scan(ctx, n, pieces, to) })
+}
+
+// accumulate folds the rows that feed pushes into a grid for which some bytes are already charged.
+func (r *Run) accumulate(ctx context.Context, into *grid.Grid, charged int64, by Grouping, feed func(sink) error) error {
+	var workers []*accumulator
+	err := feed(sink{open: func() consumer {
+		a := &accumulator{
+			buckets: by.Buckets, grid: into, meter: meter{r.Account, charged},
+			keys: expr.CompileAll(by.Keys), times: expr.Compile(expr.Column(column.TimeName)),
+		}
+		if len(workers) > 0 {
+			a.grid, a.meter.charged = by.NewGrid(), 0
+		}
+		for _, state := range by.States {
+			var arg expr.Evaluator
+			if state.Arg != nil {
+				arg = expr.Compile(state.Arg)
+			}
+			a.args, a.timed = append(a.args, arg), a.timed || state.Type.Timed
+		}
+		workers = append(workers, a)
+		return a.consume
+	}})
+	for i := 1; i < len(workers) && err == nil; i++ {
+		into.Absorb(workers[i].grid)
+		workers[i].grid = nil
+		workers[i].meter.release()
+		if err = workers[0].charge(); err == nil {
+			err = ctx.Err()
+		}
+	}
+	into.Sort()
+	return err
+}
+
+// accumulator is one worker's share of an aggregation.
+type accumulator struct {
+	buckets plan.Buckets
+	grid    *grid.Grid
+	meter   meter
+
+	keys, args []expr.Evaluator
+	times      expr.Evaluator
+	timed      bool
+
+	bucket  column.Range // of cell
+	cell    *grid.Cell
+	vectors []*column.Vector
+	slots   []uint32
+	input   agg.Input
+
+	flatTimes, flatValues column.Scratch
+}
+
+func (a *accumulator) charge() error { return a.meter.set(a.grid.Bytes() + a.grid.Groups.Bytes()) }
+
+func (a *accumulator) moveTo(t int64) {
+	if t < a.bucket.Start || t >= a.bucket.End {
+		a.bucket = a.buckets.Of(t)
+		a.cell = a.grid.Cell(a.bucket.Start)
+	}
+}
+
+// oneBucket reports, without reading times, whether all the rows share a bucket, and moves there if so.
+func (a *accumulator) oneBucket(rows expr.Rows) bool {
+	var span column.Range
+	if block, ok := rows.From.(column.Block); ok {
+		span = block.Bounds().Times()
+	} else if a.buckets.Step != 0 {
+		return false
+	}
+	if a.buckets.Of(span.Start).End < span.End {
+		return false
+	}
+	a.moveTo(span.Start)
+	return true
+}
+
+func (a *accumulator) consume(ctx context.Context, rows expr.Rows) error {
+	in := &a.input
+	*in = agg.Input{Rows: rows.Len()}
+	together := a.oneBucket(rows)
+	if a.timed || !together {
+		times, err := a.times.Eval(ctx, rows)
+		if err != nil {
+			return err
+		}
+		in.Times = a.flatTimes.Flatten(times).Ints()
+	}
+	if together && len(a.keys) == 0 {
+		in.Only = a.grid.Slot(a.cell, 0, 0)
+	} else if err := a.assignSlots(ctx, rows, together); err != nil {
+		return err
+	}
+	a.grid.Grow()
+	for i, arg := range a.args {
+		if arg != nil {
+			values, err := arg.Eval(ctx, rows)
+			if err != nil {
+				return err
+			}
+			in.Values = a.flatValues.Flatten(values)
+		}
+		a.grid.States[i].Update(in)
+	}
+	return a.charge()
+}
+
+func (a *accumulator) assignSlots(ctx context.Context, rows expr.Rows, together bool) (err error) {
+	a.slots = column.Resize(a.slots, rows.Len())
+	a.input.Slots = a.slots
+	if len(a.keys) == 0 {
+		clear(a.slots)
+	} else if a.vectors, err = expr.EvalAll(ctx, a.vectors[:0], a.keys, rows); err != nil {
+		return err
+	} else {
+		a.grid.Groups.Assign(a.slots, a.vectors)
+	}
+	if together {
+		a.grid.Place(a.cell, a.slots)
+		return nil
+	}
+	times := a.input.Times
+	for start := 0; start < len(times); {
+		a.moveTo(times[start])
+		end, bucket := start+1, a.bucket
+		for end < len(times) && times[end] < bucket.End && times[end] >= bucket.Start {
+			end++
+		}
+		a.grid.Place(a.cell, a.slots[start:end])
+		start = end
+	}
+	return nil
+}

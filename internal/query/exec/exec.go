@@ -1,0 +1,138 @@
+// Package exec runs logical plans. Operators push batches of columns upward: a
+// scan feeds one consumer per core, each with state of its own, and the operator
+// merges those at the end.
+//
+// Invariants:
+//   - Nothing is allocated or boxed for each row scanned.
+//   - Whatever grows with the data is charged to the query's memory account.
+//   - Cancellation is noticed within one block.
+package exec
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/expr"
+	"github.com/weirdb/weir/internal/query/grid"
+	"github.com/weirdb/weir/internal/query/plan"
+)
+
+// Storage lists the blocks of a table, all from one snapshot, that may hold selected rows.
+type Storage func(ctx context.Context, table plan.Table, selection column.Selection) ([]column.Block, error)
+
+// Run is one execution. Set its first fields, call one method, then read the rest.
+type Run struct {
+	Storage Storage
+	Account *memory.Account
+	// Workers bounds the cores used; zero means all.
+	Workers int
+	// HeadStarts holds what is already known of aggregates that sit directly on a scan.
+	HeadStarts map[*plan.Aggregate]*HeadStart
+
+	// Pieces lists every scan made.
+	Pieces []*Piece
+	// Unfilled says that empty buckets were left out; see plan.Aggregate.Fill.
+	Unfilled bool
+}
+
+// HeadStart is an aggregate's states for some of its rows, and the scans that supply the others.
+type HeadStart struct {
+	States  *grid.Grid // already charged to the account
+	Missing []*Piece
+}
+
+// Piece is part of a scan: the rows at these times with a later sequence number than AfterSeq.
+type Piece struct {
+	Reason   string
+	Times    column.Ranges
+	AfterSeq uint64
+
+	// Rows counts those examined, and SkippedRows those in blocks that statistics or filters ruled out.
+	Rows, SkippedRows atomic.Int64
+}
+
+// RowsScanned is the number of stored rows examined.
+func (r *Run) RowsScanned() (rows int64) {
+	for _, piece := range r.Pieces {
+		rows += piece.Rows.Load()
+	}
+	return rows
+}
+
+// consumer takes batches from one worker.
+type consumer func(ctx context.Context, rows expr.Rows) error
+
+// sink is the receiving side of an operator.
+type sink struct {
+	// open returns a consumer for one worker. Calls to it are not concurrent.
+	open func() consumer
+	// wants, if set, may decline a block that can no longer change the result.
+	wants func(column.Bounds) bool
+}
+
+func (r *Run) workers() int {
+	if r.Workers > 0 {
+		return r.Workers
+	}
+	return runtime.GOMAXPROCS(0)
+}
+
+// push sends every row of a node to the sink.
+func (r *Run) push(ctx context.Context, node plan.Node, to sink) error {
+	switch n := node.(type) {
+	case *plan.Scan:
+		return r.scan(ctx, n, []*Piece{wholeScan(n)}, to)
+	case *plan.Filter:
+		return r.push(ctx, n.Input, filtered(n.Condition, to))
+	case *plan.Project:
+		return r.push(ctx, n.Input, r.projected(n, to))
+	case *plan.Aggregate:
+		return r.aggregate(ctx, n, to)
+	case *plan.Sort:
+		return r.sort(ctx, n, to)
+	}
+	return fmt.Errorf("cannot run a %T", node)
+}
+
+func wholeScan(n *plan.Scan) *Piece {
+	return &Piece{Reason: "full scan", Times: column.Ranges{}.Extend(n.Times)}
+}
+
+func filtered(condition *expr.Expr, to sink) sink {
+	if condition == nil {
+		return to
+	}
+	return sink{wants: to.wants, open: func() consumer {
+		filter, next := expr.NewFilter(condition), to.open()
+		return func(ctx context.Context, rows expr.Rows) error {
+			rows, err := filter.Apply(ctx, rows)
+			if err != nil || rows.Len() == 0 {
+				return err
+			}
+			return next(ctx, rows)
+		}
+	}}
+}
+
+// meter keeps an account in step with the size of one growing structure.
+type meter struct {
+	account *memory.Account
+	charged int64
+}
+
+func (m *meter) set(size int64) error {
+	if size == m.charged {
+		return nil
+	}
+	if err := m.account.Grow(size - m.charged); err != nil {
+		return err
+	}
+	m.charged = size
+	return nil
+}
+
+func (m *meter) release() { _ = m.set(0) } // Giving back cannot fail.

@@ -1,0 +1,102 @@
+package expr
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// Filter selects the rows that satisfy a condition, for one worker. Each conjunct
+// sees only the rows that passed the cheaper ones, so a costly column is often never read.
+type Filter struct {
+	conjuncts []conjunct
+	picked    []uint16
+}
+
+type conjunct struct {
+	Evaluator
+	stamp  uint64
+	passes []uint8 // 1 for each dictionary entry that is true
+	passed int
+}
+
+// NewFilter compiles a condition. Nil selects every row.
+func NewFilter(condition *Expr) *Filter {
+	parts := Conjuncts(condition)
+	slices.SortStableFunc(parts, func(a, b *Expr) int { return cmp.Compare(a.cost, b.cost) })
+	f := &Filter{conjuncts: make([]conjunct, len(parts))}
+	for i, part := range parts {
+		f.conjuncts[i].Evaluator = Compile(part)
+	}
+	return f
+}
+
+// Apply returns the rows that pass. They are valid until the next call.
+func (f *Filter) Apply(ctx context.Context, rows Rows) (Rows, error) {
+	for i := range f.conjuncts {
+		if rows.Len() == 0 {
+			break
+		}
+		c := &f.conjuncts[i]
+		v, err := c.Eval(ctx, rows)
+		if err != nil {
+			return Rows{}, err
+		}
+		if v.Dict != nil {
+			c.readDictionary(v.Dict)
+			if c.passed == 0 {
+				return Rows{From: rows.From}, nil
+			} else if c.passed == len(c.passes) {
+				continue
+			}
+		}
+		// Narrowing in place is safe: a row is written no later than it is read.
+		if cap(f.picked) < rows.Len() {
+			f.picked = make([]uint16, column.MaxRows)
+		}
+		rows.Picked = c.narrow(f.picked[:rows.Len()], v, rows)
+	}
+	return rows, nil
+}
+
+func (c *conjunct) readDictionary(dict *column.Vector) {
+	if dict.Stamp == c.stamp && c.stamp != 0 {
+		return
+	}
+	c.stamp, c.passes, c.passed = dict.Stamp, column.Resize(c.passes, dict.Len()), 0
+	for i := range c.passes {
+		c.passes[i] = 0
+		if dict.At(i).IsTrue() {
+			c.passes[i] = 1
+			c.passed++
+		}
+	}
+}
+
+// narrow writes every candidate and advances only past those that pass, since a
+// branch on the outcome would often be mispredicted.
+func (c *conjunct) narrow(dst []uint16, v *column.Vector, rows Rows) []uint16 {
+	n, passes := 0, c.passes
+	switch {
+	case v.Dict != nil && rows.Picked == nil:
+		for i, code := range v.Codes {
+			dst[n] = uint16(rows.Start + i)
+			n += int(passes[code])
+		}
+	case v.Dict != nil:
+		for i, code := range v.Codes {
+			dst[n] = rows.Picked[i]
+			n += int(passes[code])
+		}
+	default:
+		for i, word := range v.Words {
+			dst[n] = uint16(rows.Row(i))
+			if v.KindAt(i) == column.Bool {
+				n += int(word)
+			}
+		}
+	}
+	return dst[:n]
+}

@@ -1,0 +1,194 @@
+package grid
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"sort"
+
+	"github.com/weirdb/weir/internal/codec"
+	"github.com/weirdb/weir/internal/query/agg"
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// Grid holds a slot of each column of states for each occupied (cell, group).
+type Grid struct {
+	Groups *Groups
+	States []agg.States
+
+	cells   []*Cell // the first sorted of them by time
+	sorted  int
+	byStart map[int64]*Cell
+	slots   int
+	bytes   int64 // of the cells
+}
+
+// Cell is the states for one interval of time.
+type Cell struct {
+	Start   int64
+	Members []Member
+
+	// Two indexes of Members: an array while group numbers are dense, a map for the rest.
+	direct []uint32 // slot+1 by group
+	sparse map[uint32]uint32
+}
+
+// Member is one group's place in the columns of states.
+type Member struct{ Group, Slot uint32 }
+
+// Estimates of memory, with slack for growth.
+const (
+	cellBytes   = 112
+	memberBytes = 12
+	sparseBytes = 24
+)
+
+// New returns an empty grid.
+func New(groups *Groups, types []*agg.Type) *Grid {
+	g := &Grid{Groups: groups, byStart: map[int64]*Cell{}}
+	for _, t := range types {
+		g.States = append(g.States, t.New())
+	}
+	return g
+}
+
+// Slots is the number of occupied (cell, group) pairs.
+func (g *Grid) Slots() int { return g.slots }
+
+// Bytes estimates the memory held, apart from the groups.
+func (g *Grid) Bytes() int64 {
+	size := g.bytes
+	for _, states := range g.States {
+		size += states.Bytes()
+	}
+	return size
+}
+
+// Cell returns the cell that starts at this time, adding it if it is new.
+func (g *Grid) Cell(start int64) *Cell {
+	c := g.byStart[start]
+	if c == nil {
+		c = &Cell{Start: start}
+		g.byStart[start], g.cells = c, append(g.cells, c)
+		g.bytes += cellBytes
+	}
+	return c
+}
+
+// Slot returns a group's slot in a cell, adding it if it is new. Coming says how
+// many more lookups in this cell are at hand. Call Grow before using new slots.
+func (g *Grid) Slot(c *Cell, group uint32, coming int) uint32 {
+	if int(group) < len(c.direct) && c.direct[group] != 0 {
+		return c.direct[group] - 1
+	}
+	return g.slowSlot(c, group, coming)
+}
+
+func (g *Grid) slowSlot(c *Cell, group uint32, coming int) uint32 {
+	slot, found := c.sparse[group]
+	if !found {
+		slot = uint32(g.slots)
+		g.slots++
+		c.Members = append(c.Members, Member{group, slot})
+		g.bytes += memberBytes
+	}
+	switch missing := int(group) + 1 - len(c.direct); {
+	case missing <= 0:
+		c.direct[group] = slot + 1
+	case int(group) < 32+4*(len(c.Members)+coming):
+		before := cap(c.direct)
+		c.direct = append(c.direct, make([]uint32, missing)...)
+		c.direct[group] = slot + 1
+		g.bytes += 4 * int64(cap(c.direct)-before)
+	case !found:
+		if c.sparse == nil {
+			c.sparse = map[uint32]uint32{}
+			g.bytes += cellBytes
+		}
+		c.sparse[group] = slot
+		g.bytes += sparseBytes
+	}
+	return slot
+}
+
+// Place replaces each group number in rows by its slot in the cell.
+func (g *Grid) Place(c *Cell, rows []uint32) {
+	direct := c.direct
+	for i, group := range rows {
+		if int(group) < len(direct) && direct[group] != 0 {
+			rows[i] = direct[group] - 1
+		} else {
+			rows[i] = g.slowSlot(c, group, len(rows)-i)
+			direct = c.direct
+		}
+	}
+}
+
+// Grow makes the states for every slot added so far.
+func (g *Grid) Grow() {
+	for _, states := range g.States {
+		states.Grow(g.slots)
+	}
+}
+
+// Sort puts newly added cells in order. It costs little when they are the latest.
+func (g *Grid) Sort() {
+	added := slices.Clone(g.cells[g.sorted:])
+	slices.SortFunc(added, func(a, b *Cell) int { return cmp.Compare(a.Start, b.Start) })
+	for old, n := g.sorted, len(added); n > 0; {
+		if old > 0 && g.cells[old-1].Start > added[n-1].Start {
+			old--
+			g.cells[old+n] = g.cells[old]
+		} else {
+			n--
+			g.cells[old+n] = added[n]
+		}
+	}
+	g.sorted = len(g.cells)
+}
+
+// Cells returns every cell, in order of time if Sort has followed the last write.
+func (g *Grid) Cells() []*Cell { return g.cells }
+
+// Within returns the cells of a sorted grid that start in r.
+func (g *Grid) Within(r column.Range) []*Cell {
+	cells := g.cells[sort.Search(len(g.cells), func(i int) bool { return g.cells[i].Start >= r.Start }):]
+	return cells[:sort.Search(len(cells), func(i int) bool { return cells[i].Start >= r.End })]
+}
+
+// Append appends the encoding of the cells and their states, without the groups.
+func (g *Grid) Append(dst []byte) []byte {
+	dst = codec.AppendCount(dst, len(g.cells))
+	var previous int64
+	for _, c := range g.cells {
+		dst, previous = codec.AppendCount(binary.AppendVarint(dst, c.Start-previous), len(c.Members)), c.Start
+		for _, m := range c.Members {
+			dst = binary.AppendUvarint(dst, uint64(m.Group))
+			for _, states := range g.States {
+				dst = states.Append(dst, int(m.Slot))
+			}
+		}
+	}
+	return dst
+}
+
+// Read decodes what Append wrote into an empty grid whose groups are already read.
+func (g *Grid) Read(r *codec.Reader) {
+	var start int64
+	for cells := r.Count(); cells > 0 && r.Err() == nil; cells-- {
+		start += r.Varint()
+		c := g.Cell(start)
+		for members := r.Count(); members > 0 && r.Err() == nil; members-- {
+			next := g.slots
+			if int(g.Slot(c, uint32(r.Index(g.Groups.Len())), members)) != next {
+				r.Fail("a group is in a cell twice")
+				return
+			}
+			g.Grow()
+			for _, states := range g.States {
+				states.Read(r, next)
+			}
+		}
+	}
+	g.Sort()
+}

@@ -1,0 +1,188 @@
+// Package grid arranges aggregate states by time and group. A query's workers,
+// its result and each tier of a summary are all grids, and Merge moves states
+// between any two.
+//
+// Invariants:
+//   - A grid has a state for a (cell, group) only if some row fell there.
+//   - Group numbers belong to a Groups, which several grids may share.
+//   - Nothing here locks. Reading is safe alongside other readers once Sort has
+//     followed the last write.
+package grid
+
+import (
+	"slices"
+
+	"github.com/weirdb/weir/internal/codec"
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// Groups numbers the distinct tuples of key values, from zero. With no keys, every row is in group 0.
+type Groups struct {
+	keys []column.Interner
+	// pairs[k] numbers the pairs of a prefix's number and the number of key k+1.
+	pairs []column.Interner
+
+	// What Assign learnt about the codes of the dictionaries with these stamps.
+	stamps []uint64
+	known  []uint32 // group+1 by combined code
+	tuple  []column.Value
+}
+
+// NewGroups returns an empty set of groups with this many keys.
+func NewGroups(keys int) *Groups {
+	return &Groups{
+		keys: make([]column.Interner, keys), pairs: make([]column.Interner, max(0, keys-1)),
+		stamps: make([]uint64, keys), tuple: make([]column.Value, keys),
+	}
+}
+
+// Len is the number of groups.
+func (g *Groups) Len() int {
+	switch len(g.keys) {
+	case 0:
+		return 1
+	case 1:
+		return g.keys[0].Len()
+	}
+	return g.pairs[len(g.pairs)-1].Len()
+}
+
+// Bytes estimates the memory held.
+func (g *Groups) Bytes() int64 {
+	size := 4 * int64(cap(g.known))
+	for k := range g.keys {
+		size += g.keys[k].Bytes()
+	}
+	for k := range g.pairs {
+		size += g.pairs[k].Bytes()
+	}
+	return size
+}
+
+// Tuple fills dst, which has a place for each key, with a group's values.
+func (g *Groups) Tuple(dst []column.Value, group uint32) {
+	for k := len(g.keys) - 1; k > 0; k-- {
+		pair := g.pairs[k-1].Values.Words[group]
+		dst[k], group = g.keys[k].Values.At(int(uint32(pair))), uint32(pair>>32)
+	}
+	if len(g.keys) > 0 {
+		dst[0] = g.keys[0].Values.At(int(group))
+	}
+}
+
+// intern returns the group of g.tuple.
+func (g *Groups) intern() (group uint32) {
+	for k, v := range g.tuple {
+		id := g.keys[k].Intern(v)
+		if k > 0 {
+			id = g.pairs[k-1].Intern(column.IntValue(int64(group)<<32 | int64(id)))
+		}
+		group = id
+	}
+	return group
+}
+
+// Adopt returns the number here of a group of from, adding it if it is new.
+func (g *Groups) Adopt(from *Groups, group uint32) uint32 {
+	from.Tuple(g.tuple, group)
+	return g.intern()
+}
+
+func (g *Groups) internRow(keys []*column.Vector, row int) uint32 {
+	for k, v := range keys {
+		g.tuple[k] = v.At(row)
+	}
+	return g.intern()
+}
+
+// Assign sets dst[i] to the group of row i. There must be at least one key.
+func (g *Groups) Assign(dst []uint32, keys []*column.Vector) {
+	if !g.prepareCodes(keys, len(dst)) {
+		for row := range dst {
+			dst[row] = g.internRow(keys, row)
+		}
+		return
+	}
+	known := g.known
+	if len(keys) == 1 {
+		for row, code := range keys[0].Codes {
+			if known[code] == 0 {
+				known[code] = g.internRow(keys, row) + 1
+			}
+			dst[row] = known[code] - 1
+		}
+		return
+	}
+	clear(dst)
+	for _, v := range keys {
+		size := uint32(v.Dict.Len())
+		for row, code := range v.Codes {
+			dst[row] = dst[row]*size + uint32(code)
+		}
+	}
+	for row, code := range dst {
+		if known[code] == 0 {
+			known[code] = g.internRow(keys, row) + 1
+		}
+		dst[row] = known[code] - 1
+	}
+}
+
+// prepareCodes reports whether groups can be looked up by the keys' codes, which
+// needs few enough combinations that clearing a table of them costs less than hashing the rows.
+func (g *Groups) prepareCodes(keys []*column.Vector, rows int) bool {
+	const combinationsPerRow = 64
+	combinations, same := 1, true
+	for k, v := range keys {
+		if v.Dict == nil || combinations > combinationsPerRow*column.MaxRows {
+			return false
+		}
+		combinations *= v.Dict.Len()
+		same = same && v.Dict.Stamp != 0 && v.Dict.Stamp == g.stamps[k]
+	}
+	if same {
+		return true
+	}
+	if combinations > combinationsPerRow*rows {
+		return false
+	}
+	g.known = column.Resize(g.known, combinations)
+	clear(g.known)
+	for k, v := range keys {
+		g.stamps[k] = v.Dict.Stamp
+	}
+	return true
+}
+
+// Append appends the encoding of every group, in order.
+func (g *Groups) Append(dst []byte) []byte {
+	if len(g.keys) == 0 {
+		return dst
+	}
+	dst = codec.AppendCount(dst, g.Len())
+	tuple := slices.Clone(g.tuple)
+	for group := range g.Len() {
+		g.Tuple(tuple, uint32(group))
+		for _, v := range tuple {
+			dst = column.AppendValue(dst, v)
+		}
+	}
+	return dst
+}
+
+// Read decodes what Append wrote into empty groups.
+func (g *Groups) Read(r *codec.Reader) {
+	if len(g.keys) == 0 {
+		return
+	}
+	for group := range r.Count() {
+		for k := range g.tuple {
+			g.tuple[k] = column.ReadValue(r)
+		}
+		if g.intern() != uint32(group) {
+			r.Fail("a group is listed twice")
+			break
+		}
+	}
+	clear(g.tuple)
+}

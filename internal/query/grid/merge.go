@@ -1,0 +1,66 @@
+package grid
+
+import (
+	"github.com/weirdb/weir/internal/query/agg"
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// Merger folds cells of grids that share one Groups into grids that share another.
+type Merger struct {
+	from, to *Groups
+	columns  []int
+	adopted  []uint32 // group+1 in to, by group in from
+
+	source, target *Grid
+	cell           *Cell
+	moves          []agg.Move
+}
+
+// NewMerger prepares to merge. Column i of a target takes column columns[i] of a
+// source; nil means the same columns.
+func NewMerger(from, to *Groups, columns []int) *Merger {
+	return &Merger{from: from, to: to, columns: columns, adopted: make([]uint32, from.Len())}
+}
+
+// Add folds a cell of source into the cell of target at start. The states move by the next Flush.
+func (m *Merger) Add(source *Grid, c *Cell, target *Grid, start int64) {
+	if source != m.source || target != m.target || len(m.moves) >= column.MaxRows {
+		m.Flush()
+	}
+	if target != m.target || m.cell.Start != start {
+		m.cell = target.Cell(start)
+	}
+	m.source, m.target = source, target
+	for i, member := range c.Members {
+		if m.adopted[member.Group] == 0 {
+			m.adopted[member.Group] = m.to.Adopt(m.from, member.Group) + 1
+		}
+		slot := target.Slot(m.cell, m.adopted[member.Group]-1, len(c.Members)-i)
+		m.moves = append(m.moves, agg.Move{From: member.Slot, To: slot})
+	}
+}
+
+// Flush moves the states of the cells added so far, a column at a time.
+func (m *Merger) Flush() {
+	if len(m.moves) == 0 {
+		return
+	}
+	m.target.Grow()
+	for i, states := range m.target.States {
+		from := i
+		if m.columns != nil {
+			from = m.columns[i]
+		}
+		states.Merge(m.source.States[from], m.moves)
+	}
+	m.moves = m.moves[:0]
+}
+
+// Absorb folds every cell of from into the cell of g with the same start.
+func (g *Grid) Absorb(from *Grid) {
+	m := NewMerger(from.Groups, g.Groups, nil)
+	for _, c := range from.cells {
+		m.Add(from, c, g, c.Start)
+	}
+	m.Flush()
+}

@@ -1,0 +1,91 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/expr"
+)
+
+// Explain returns a line for each node, indented under the node it feeds.
+func Explain(n Node) []string {
+	lines := []string{n.String()}
+	for _, input := range n.Inputs() {
+		for _, line := range Explain(input) {
+			lines = append(lines, "  "+line)
+		}
+	}
+	return lines
+}
+
+// FormatRange spells a range in UTC, leaving out an open end.
+func FormatRange(r column.Range) string {
+	spell := func(t int64) string {
+		if t <= column.MinTime || t >= column.MaxTime {
+			return ""
+		}
+		return time.Unix(0, t).UTC().Format(time.RFC3339Nano)
+	}
+	return spell(r.Start) + ".." + spell(r.End)
+}
+
+func (s *Scan) String() string {
+	text := fmt.Sprintf("scan %v times=%s", s.Tables, FormatRange(s.Times))
+	if s.Sources != nil {
+		text += " sources=" + s.Sources.String()
+	}
+	if s.Filter != nil {
+		text += " filter=" + s.Filter.String()
+	}
+	text += fmt.Sprintf(" columns=%v", s.Columns)
+	if s.AllFields {
+		text += " and all fields"
+	}
+	return text + [...]string{"", " oldest first", " newest first"}[s.Prefer]
+}
+
+func (f *Filter) String() string { return "filter " + f.Condition.String() }
+
+func (p *Project) String() string {
+	if p.AllFields {
+		return "project " + expr.Join(Exprs(p.Columns)) + " and all fields"
+	}
+	return "project " + expr.Join(Exprs(p.Columns))
+}
+
+func (a *Aggregate) String() string {
+	var parts []string
+	for _, call := range a.Calls {
+		arg := ""
+		if call.Arg != nil {
+			arg = call.Arg.String()
+		}
+		parts = append(parts, fmt.Sprintf("%s=%s(%s)", call.Name, call.Func.Name, arg))
+	}
+	for _, key := range a.Keys {
+		parts = append(parts, fmt.Sprintf("%s=%s", key.Name, key.Expr))
+	}
+	return fmt.Sprintf("aggregate %s step=%s", strings.Join(parts, " "), a.Buckets)
+}
+
+func (s *Sort) String() string {
+	keys := make([]string, len(s.Keys))
+	for i, key := range s.Keys {
+		if keys[i] = key.Expr.String(); key.Desc {
+			keys[i] += " desc"
+		}
+	}
+	text := "sort " + strings.Join(keys, ", ")
+	if len(s.Partition) > 0 {
+		text += " within " + expr.Join(s.Partition)
+	}
+	if s.Offset > 0 {
+		text += fmt.Sprintf(" offset=%d", s.Offset)
+	}
+	if s.Limit != NoLimit {
+		text += fmt.Sprintf(" limit=%d", s.Limit)
+	}
+	return text
+}

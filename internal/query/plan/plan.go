@@ -1,0 +1,189 @@
+// Package plan is the one logical plan, and its optimizer. Query languages lower
+// to it; nothing here knows any of them.
+//
+// Invariants:
+//   - A plan is a tree whose nodes pass rows with named columns upward.
+//   - Optimize changes what a plan costs and never what it returns.
+package plan
+
+import (
+	"fmt"
+
+	"github.com/weirdb/weir/internal/query/agg"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/expr"
+)
+
+// Node is a *Scan, *Filter, *Project, *Aggregate or *Sort.
+type Node interface {
+	// Inputs returns the nodes that feed this one.
+	Inputs() []Node
+	// String describes this node alone.
+	String() string
+}
+
+// Table names an event table.
+type Table struct{ Namespace, Index string }
+
+func (t Table) String() string { return t.Namespace + "/" + t.Index }
+
+// Direction is an order in time.
+type Direction int
+
+// The directions.
+const (
+	AnyOrder Direction = iota
+	OldestFirst
+	NewestFirst
+)
+
+// Scan reads stored rows, in no particular order. Everything but Tables and Times is set by Optimize.
+type Scan struct {
+	Tables  []Table
+	Times   column.Range
+	Sources *expr.Expr // a condition on the source's name alone
+	Filter  *expr.Expr
+
+	Columns   []string // all that this node and those above it read
+	AllFields bool
+	// Prefer says which blocks to visit first, so that a Sort above can stop early.
+	Prefer Direction
+}
+
+// Filter keeps the rows for which Condition is true.
+type Filter struct {
+	Input     Node
+	Condition *expr.Expr
+}
+
+// Named is an expression and the name of the column it makes.
+type Named struct {
+	Name string
+	Expr *expr.Expr
+}
+
+// Project computes columns. It keeps the order of its input.
+type Project struct {
+	Input   Node
+	Columns []Named
+	// AllFields also passes on every field of the input, under its name with this prefix.
+	AllFields   bool
+	FieldPrefix string
+}
+
+// Aggregate makes a row for each group and bucket, with the bucket's start as its
+// time. The rows of a group come together, newest first. With neither keys nor
+// buckets there is always exactly one row.
+type Aggregate struct {
+	Input   Node
+	Buckets Buckets
+	Keys    []Named
+	Calls   []Call
+
+	// Fill gives each group every bucket that touches this range, with nulls where
+	// it has no rows. An end at the limit of time stops where the data does, and
+	// then filling is given up rather than exceed MaxBuckets.
+	Fill       column.Range
+	MaxBuckets int
+}
+
+// Call is one aggregate function.
+type Call struct {
+	Name string
+	Func *agg.Function
+	Arg  *expr.Expr // nil if the function takes none
+}
+
+// State is what a call accumulates. Calls with equal states share them.
+type State struct {
+	Type *agg.Type
+	Arg  *expr.Expr
+}
+
+// SortKey is one level of an order. Nulls come last in either direction.
+type SortKey struct {
+	Expr *expr.Expr
+	Desc bool
+}
+
+// NoLimit is the Limit of a Sort that keeps every row.
+const NoLimit = -1
+
+// Sort orders the rows of each partition and keeps a page of them. The rows of a partition come together.
+type Sort struct {
+	Input         Node
+	Partition     []*expr.Expr
+	Keys          []SortKey
+	Offset, Limit int
+}
+
+// Inputs implements Node.
+func (*Scan) Inputs() []Node { return nil }
+
+// Inputs implements Node.
+func (f *Filter) Inputs() []Node { return []Node{f.Input} }
+
+// Inputs implements Node.
+func (p *Project) Inputs() []Node { return []Node{p.Input} }
+
+// Inputs implements Node.
+func (a *Aggregate) Inputs() []Node { return []Node{a.Input} }
+
+// Inputs implements Node.
+func (s *Sort) Inputs() []Node { return []Node{s.Input} }
+
+// Walk visits a node and all below it.
+func Walk(n Node, visit func(Node)) {
+	visit(n)
+	for _, input := range n.Inputs() {
+		Walk(input, visit)
+	}
+}
+
+// Exprs returns the expressions of a list.
+func Exprs(list []Named) []*expr.Expr {
+	exprs := make([]*expr.Expr, len(list))
+	for i, named := range list {
+		exprs[i] = named.Expr
+	}
+	return exprs
+}
+
+// States returns the distinct states of the calls, and for each call which one it finishes.
+func (a *Aggregate) States() (states []State, ofCall []int) {
+	for _, call := range a.Calls {
+		state := State{call.Func.State, call.Arg}
+		at := state.In(states)
+		if at < 0 {
+			at, states = len(states), append(states, state)
+		}
+		ofCall = append(ofCall, at)
+	}
+	return states, ofCall
+}
+
+// In returns the place of an equal state in the list, or -1.
+func (s State) In(list []State) int {
+	for i, other := range list {
+		if s.Type == other.Type && s.Arg.String() == other.Arg.String() {
+			return i
+		}
+	}
+	return -1
+}
+
+func (s State) String() string {
+	if s.Arg == nil {
+		return s.Type.Name
+	}
+	return fmt.Sprintf("%s(%s)", s.Type.Name, s.Arg)
+}
+
+// Types returns the type of each state.
+func Types(states []State) []*agg.Type {
+	types := make([]*agg.Type, len(states))
+	for i, s := range states {
+		types[i] = s.Type
+	}
+	return types
+}

@@ -1,0 +1,120 @@
+package scalar
+
+import (
+	"math"
+
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/expr"
+)
+
+// Arithmetic. Two integers give an integer unless it would overflow, and a result that is not finite is null.
+var (
+	Add = arithmetic("add", func(a, b float64) float64 { return a + b }, func(a, b int64) (int64, bool) {
+		return a + b, (a+b > a) == (b > 0)
+	})
+	Subtract = arithmetic("subtract", func(a, b float64) float64 { return a - b }, func(a, b int64) (int64, bool) {
+		return a - b, (a-b < a) == (b > 0)
+	})
+	Multiply = arithmetic("multiply", func(a, b float64) float64 { return a * b }, func(a, b int64) (int64, bool) {
+		return a * b, a == 0 || (a*b)/a == b && (a != -1 || b != math.MinInt64)
+	})
+	Modulo = arithmetic("modulo", math.Mod, func(a, b int64) (int64, bool) {
+		if b == 0 {
+			return 0, false
+		}
+		return a % b, true
+	})
+	Divide = arithmetic("divide", func(a, b float64) float64 { return a / b }, nil)
+	Power  = arithmetic("power", math.Pow, nil)
+)
+
+// Functions of a number.
+var (
+	Abs = unary("abs", func(v value, _ *expr.Scratch) value {
+		switch v = number(v); {
+		case v.Kind() == column.Float:
+			return finite(math.Abs(v.Float()))
+		case v.Kind() == column.Int && v.Int() < 0:
+			return column.UintValue(-v.Word())
+		}
+		return v
+	})
+	Ceil  = unary("ceil", func(v value, _ *expr.Scratch) value { return whole(v, math.Ceil) })
+	Floor = unary("floor", func(v value, _ *expr.Scratch) value { return whole(v, math.Floor) })
+	Round = rowwise("round", 1, 2, round)
+	Log2  = unary("log2", func(v value, _ *expr.Scratch) value { return finite(math.Log2(floatOrNaN(v))) })
+	Log10 = unary("log10", func(v value, _ *expr.Scratch) value { return logarithm(floatOrNaN(v), 10) })
+	Log   = rowwise("log", 1, 2, func(args []value, _ *expr.Scratch) value {
+		if len(args) == 2 {
+			return logarithm(floatOrNaN(args[0]), floatOrNaN(args[1]))
+		}
+		return finite(math.Log(floatOrNaN(args[0])))
+	})
+)
+
+func finite(f float64) value {
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		return value{}
+	}
+	return column.FloatValue(f + 0) // Adding zero turns -0 into 0.
+}
+
+func floatOrNaN(v value) float64 {
+	if v = number(v); v.IsNull() {
+		return math.NaN()
+	}
+	return v.Float()
+}
+
+func arithmetic(name string, onFloats func(a, b float64) float64, onInts func(a, b int64) (int64, bool)) *expr.Function {
+	return rowwise(name, 2, 2, func(args []value, _ *expr.Scratch) value {
+		a, b := number(args[0]), number(args[1])
+		if a.IsNull() || b.IsNull() {
+			return value{}
+		}
+		if onInts != nil && a.Kind() == column.Int && b.Kind() == column.Int {
+			if result, fits := onInts(a.Int(), b.Int()); fits {
+				return column.IntValue(result)
+			}
+		}
+		return finite(onFloats(a.Float(), b.Float()))
+	})
+}
+
+func whole(v value, toWhole func(float64) float64) value {
+	if v = number(v); v.Kind() == column.Float {
+		return finite(toWhole(v.Float()))
+	}
+	return v
+}
+
+func round(args []value, _ *expr.Scratch) value {
+	v, digits := number(args[0]), column.IntValue(0)
+	if len(args) == 2 {
+		digits = truncate(args[1])
+	}
+	if v.IsNull() || digits.Kind() != column.Int {
+		return value{}
+	}
+	places := int(min(max(digits.Int(), -308), 308))
+	if places < 0 {
+		return finite(math.Round(v.Float()/math.Pow10(-places)) * math.Pow10(-places))
+	}
+	scaled := v.Float() * math.Pow10(places)
+	if v.Kind() != column.Float || math.Abs(scaled) >= 0x1p53 {
+		return whole(v, func(f float64) float64 { return f }) // It has no digits that far down.
+	}
+	return finite(math.Round(scaled) / math.Pow10(places))
+}
+
+// logarithm is exact for whole powers of the base, where dividing two logarithms often is not.
+func logarithm(x, base float64) value {
+	if base <= 0 {
+		return value{}
+	}
+	result := math.Log(x) / math.Log(base)
+	if nearest := math.Round(result); math.Pow(base, nearest) == x {
+		result = nearest
+	}
+	return finite(result)
+}

@@ -1,0 +1,201 @@
+package scalar
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/expr"
+)
+
+// maxQueryStringDepth bounds the recursion of the parser and of the test it builds.
+const maxQueryStringDepth = 64
+
+// wordTest is a test of a text whose word hashes are already in the scratch space.
+type wordTest = textTest
+
+func withWords(test wordTest) textTest {
+	return textTest{words: test.words, passes: func(text string, s *expr.Scratch) bool {
+		s.Hashes = column.AppendWordHashes(s.Hashes[:0], text)
+		return test.passes(text, s)
+	}}
+}
+
+// everyWord passes a text that has all the words of terms, in any order.
+func everyWord(terms string) wordTest {
+	words := column.AppendWordHashes(nil, terms)
+	return wordTest{words: words, passes: func(_ string, s *expr.Scratch) bool {
+		for _, word := range words {
+			if !slices.Contains(s.Hashes, word) {
+				return false
+			}
+		}
+		return true
+	}}
+}
+
+// phrase passes a text that has the words side by side, or if there are none, the punctuation itself.
+func phrase(terms string) wordTest {
+	words := column.AppendWordHashes(nil, terms)
+	return wordTest{words: words, passes: func(text string, s *expr.Scratch) bool {
+		if len(words) == 0 {
+			return strings.Contains(text, terms)
+		}
+		for at := 0; at+len(words) <= len(s.Hashes); at++ {
+			if slices.Equal(s.Hashes[at:at+len(words)], words) {
+				return true
+			}
+		}
+		return false
+	}}
+}
+
+func someWord(re *regexp.Regexp) wordTest {
+	return wordTest{passes: func(text string, _ *expr.Scratch) (found bool) {
+		column.Words(text, func(word []byte) { found = found || re.Match(word) })
+		return found
+	}}
+}
+
+// combine passes a text that all the tests pass, or any of them.
+func combine(tests []wordTest, all bool) wordTest {
+	if len(tests) == 1 {
+		return tests[0]
+	}
+	combined := wordTest{passes: func(text string, s *expr.Scratch) bool {
+		for _, test := range tests {
+			if test.passes(text, s) != all {
+				return !all
+			}
+		}
+		return all
+	}}
+	for i := 0; all && i < len(tests); i++ {
+		combined.words = append(combined.words, tests[i].words...)
+	}
+	return combined
+}
+
+func searchTest(query string) (textTest, error) {
+	var tests []wordTest
+	for rest, more := query, true; more; {
+		var terms, quoted string
+		terms, rest, more = strings.Cut(rest, `#"`)
+		if test := everyWord(terms); len(test.words) > 0 {
+			tests = append(tests, test)
+		}
+		if more {
+			var closed bool
+			if quoted, rest, closed = strings.Cut(rest, `"`); !closed {
+				return textTest{}, errors.New(`a phrase that opens with #" needs a closing "`)
+			}
+			tests = append(tests, phrase(quoted))
+		}
+	}
+	if len(tests) == 0 {
+		// Matching every row would surprise someone who searched for "->".
+		tests = append(tests, phrase(strings.TrimSpace(query)))
+	}
+	return withWords(combine(tests, true)), nil
+}
+
+var queryStringToken = regexp.MustCompile(`[()]|#?"[^"]*"?|/(?:[^/\\]|\\.)*/(?:\B|$)|[^\s()"]+`)
+
+// queryStringParser reads terms joined by AND, OR and NOT. A space means AND.
+type queryStringParser struct {
+	tokens []string
+	err    error
+}
+
+func queryStringTest(query string) (textTest, error) {
+	p := &queryStringParser{tokens: queryStringToken.FindAllString(query, -1)}
+	if len(p.tokens) == 0 {
+		return searchTest("")
+	}
+	test := p.alternatives(0)
+	if len(p.tokens) > 0 {
+		p.fail(errors.New("the search has a ) with no ("))
+	}
+	return withWords(test), p.err
+}
+
+func (p *queryStringParser) fail(err error) {
+	if p.tokens = nil; p.err == nil {
+		p.err = err
+	}
+}
+
+func (p *queryStringParser) at(tokens ...string) bool {
+	return len(p.tokens) > 0 && slices.Contains(tokens, p.tokens[0])
+}
+
+func (p *queryStringParser) take(tokens ...string) bool {
+	found := p.at(tokens...)
+	if found {
+		p.tokens = p.tokens[1:]
+	}
+	return found
+}
+
+func (p *queryStringParser) alternatives(depth int) wordTest {
+	var options []wordTest
+	for more := true; more; more = p.take("OR", "||") {
+		required := []wordTest{p.term(depth)}
+		for p.take("AND", "&&") || len(p.tokens) > 0 && !p.at("OR", "||", ")") {
+			required = append(required, p.term(depth))
+		}
+		options = append(options, combine(required, true))
+	}
+	return combine(options, false)
+}
+
+func (p *queryStringParser) term(depth int) (test wordTest) {
+	switch {
+	case depth > maxQueryStringDepth:
+		p.fail(fmt.Errorf("the search nests more than %d levels", maxQueryStringDepth))
+	case len(p.tokens) == 0 || p.at("AND", "&&", "OR", "||", ")"):
+		p.fail(errors.New("the search has an operator or bracket with no term"))
+	case p.take("NOT"):
+		inner := p.term(depth + 1)
+		test.passes = func(text string, s *expr.Scratch) bool { return !inner.passes(text, s) }
+	case p.take("("):
+		if test = p.alternatives(depth + 1); !p.take(")") {
+			p.fail(errors.New("the search has a ( with no )"))
+		}
+	default:
+		token := p.tokens[0]
+		p.tokens = p.tokens[1:]
+		var err error
+		if test, err = searchTerm(token); err != nil {
+			p.fail(err)
+		}
+	}
+	return test
+}
+
+func searchTerm(token string) (wordTest, error) {
+	if quoted, ok := strings.CutPrefix(strings.TrimPrefix(token, "#"), `"`); ok {
+		if quoted, ok = strings.CutSuffix(quoted, `"`); !ok {
+			return wordTest{}, errors.New(`the search has a phrase with no closing "`)
+		}
+		return phrase(quoted), nil
+	}
+	switch {
+	case len(token) > 2 && token[0] == '/' && token[len(token)-1] == '/':
+		re, err := regexp.Compile(`^(?i:` + token[1:len(token)-1] + `)$`)
+		return someWord(re), err
+	case strings.ContainsAny(token, "*?"):
+		re, err := wildcardRegexp(strings.ToLower(token))
+		if err != nil || len(column.AppendWordHashes(nil, strings.NewReplacer("*", "x", "?", "x").Replace(token))) == 1 {
+			return someWord(re), err
+		}
+		// The pattern spans several words, as in 10.0.*, so no single word could match it.
+		return wordTest{passes: func(text string, _ *expr.Scratch) bool {
+			return slices.ContainsFunc(strings.Fields(strings.ToLower(text)), re.MatchString)
+		}}, nil
+	}
+	return phrase(token), nil
+}
