@@ -129,7 +129,8 @@ func (e *fieldEncoder) writePlain(plan *pagePlan, t leafType, all *extremes) (pa
 	}
 	all.add(bounds)
 	e.pages.flushNulls()
-	p := e.pages.plainPage(dense, levels)
+	// Most queries read times, which are small already and take twice as long to decode if compressed.
+	p := e.pages.plainPage(dense, levels, e.field != timeField)
 	filter, err := e.filter.of(e.field, t, dense)
 	p.min, p.max, p.filter = least, greatest, e.keepFilter(filter)
 	return p, err

@@ -43,7 +43,7 @@ func plainEncoding(kind column.Kind) format.Encoding {
 }
 
 // plainPage writes the values of dense, whose text lies end to end, at the rows whose level is set.
-func (e *pageEncoder) plainPage(dense *column.Vector, levels []byte) page {
+func (e *pageEncoder) plainPage(dense *column.Vector, levels []byte, mayCompress bool) page {
 	switch dense.Kind {
 	case column.Int, column.Uint:
 		e.values = must(parquet.DeltaBinaryPacked.EncodeInt64(e.values, dense.Ints()))
@@ -61,9 +61,11 @@ func (e *pageEncoder) plainPage(dense *column.Vector, levels []byte) page {
 		}
 		e.values = append(must(parquet.DeltaBinaryPacked.EncodeInt32(e.values, e.lengths)), dense.Data...)
 	}
-	e.compressed = compressor().EncodeAll(e.values, e.compressed[:0])
+	if mayCompress {
+		e.compressed = compressor().EncodeAll(e.values, e.compressed[:0])
+	}
 	// Every cold read pays for decompression, so it must save a fair part.
-	pays := 4*len(e.compressed) <= 3*len(e.values)
+	pays := mayCompress && 4*len(e.compressed) <= 3*len(e.values)
 	return e.dataPage(plainEncoding(dense.Kind), dense.Len(), levels, pays)
 }
 

@@ -65,7 +65,7 @@ func (v *verifier) wrong(what string, field, page int) error {
 // checkLeaf recomputes the statistics and filters of a column.
 func (v *verifier) checkLeaf(ctx context.Context, field int, l *leaf) error {
 	var filter []byte
-	filtered := -1 // the row group whose dictionary filter is for
+	filtered := -1 // the row group from whose dictionary filter was made
 	for page, shape := range v.pages {
 		p := &l.pages[page]
 		if p.values == 0 {
