@@ -1,0 +1,166 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/storage/wal"
+)
+
+// MaxReceiptBytes bounds Write.Receipt, which is stored with each key.
+const MaxReceiptBytes = 16 << 10
+
+// Write is rows that commit together.
+type Write struct {
+	Table ID
+	// Batches need no sequence numbers. The store keeps their columns, which must
+	// not change afterwards.
+	Batches []*column.Batch
+	// Key, unless empty, makes a repeat within 24 hours store nothing, whatever
+	// its table or rows.
+	Key string
+	// Receipt is kept with Key and returned for each repeat.
+	Receipt []byte
+}
+
+// Ack says that a write is durable and visible.
+type Ack struct {
+	Seq      uint64 // of the write's last row; without rows, of the last row before it
+	Repeated bool   // the key was known, and Seq and Receipt are those of its first write
+	Receipt  []byte
+}
+
+// Append stores all the rows of w or none. After an error that does not match
+// ErrInDoubt, none are stored.
+func (s *Store) Append(ctx context.Context, w Write) (Ack, error) {
+	ack, err := s.write(ctx, w)
+	if err != nil {
+		s.noteFailure(&s.counters.WriteFailures, err)
+		return Ack{}, fmt.Errorf("write to %.140s: %w", w.Table, err)
+	}
+	return ack, nil
+}
+
+func (s *Store) write(ctx context.Context, w Write) (Ack, error) {
+	if err := w.validate(); err != nil {
+		return Ack{}, err
+	}
+	if err := s.enter(); err != nil {
+		return Ack{}, err
+	}
+	defer s.working.Done()
+
+	rec := &rowsRecord{table: w.Table}
+	for _, b := range w.Batches {
+		if b.Len() > 0 {
+			rec.batches = append(rec.batches, new(*b)) // numbering must not touch the caller's
+		}
+	}
+	if w.Key == "" && len(rec.batches) == 0 {
+		return Ack{Seq: s.currentView().active.Seq, Receipt: w.Receipt}, nil
+	}
+	if w.Key == "" {
+		if err := s.readyToWrite(ctx); err != nil {
+			return Ack{}, err
+		}
+	} else {
+		hash := hashKey(w.Key)
+		if err := s.lockKey(ctx, hash); err != nil {
+			return Ack{}, err
+		}
+		defer s.unlockKey(hash)
+		if ack, err := s.checkKey(ctx, hash); err != nil || ack.Repeated {
+			return ack, err
+		}
+		rec.key = &keyEntry{hash: hash, expires: s.options.Now().Add(keyLifetime).UnixNano(), receipt: string(w.Receipt)}
+	}
+
+	size := rec.bytes()
+	if err := s.reserve(ctx, size); err != nil {
+		return Ack{}, err
+	}
+	defer s.unreserve(size)
+	if err := s.log.Append(ctx, rec.encode(size)); err != nil {
+		return Ack{}, err
+	}
+	return Ack{Seq: rec.lastSeq, Receipt: w.Receipt}, nil
+}
+
+// validate refuses what would be acknowledged now and then fail in replay.
+func (w *Write) validate() error {
+	if len(w.Receipt) > MaxReceiptBytes {
+		return fmt.Errorf("a receipt of %d bytes passes the limit of %d", len(w.Receipt), MaxReceiptBytes)
+	}
+	for _, b := range w.Batches {
+		switch n := b.Len(); {
+		case n > column.MaxRows || len(b.Fields) > column.MaxFields:
+			return fmt.Errorf("a batch of %d rows and %d fields is too large", n, len(b.Fields))
+		case n > 0 && (!slices.IsSorted(b.Times) || b.Times[0] < column.MinTime || b.Times[n-1] >= column.MaxTime):
+			return errors.New("a batch's times are out of order or out of range")
+		}
+	}
+	return w.Table.Validate()
+}
+
+// readyToWrite returns nil once the store is the writer and no earlier write is in doubt.
+func (s *Store) readyToWrite(ctx context.Context) error {
+	if !s.claimed.Load() {
+		if err := s.maintain(ctx, s.claim); err != nil {
+			return err
+		}
+	}
+	return s.log.Settle(s.life)
+}
+
+// apply makes a durable log object visible, whether just written or replayed.
+func (s *Store) apply(ctx context.Context, commit *wal.Commit) error {
+	records, err := decodeCommit(commit)
+	if err != nil {
+		return err
+	}
+	s.extendHead(commit, records)
+	if len(records) > 0 && commit.Records[0].Value == nil {
+		s.sealDuringReplay(ctx)
+	}
+	return nil
+}
+
+func (s *Store) extendHead(commit *wal.Commit, records []*rowsRecord) {
+	s.headMu.Lock()
+	defer s.headMu.Unlock()
+	next := *s.currentView().active
+	next.Log = commit.Position
+	if len(records) > 0 {
+		if next.logObjects == 0 {
+			next.started, next.tables = s.options.Now(), map[ID]headTable{}
+		}
+		next.tables = maps.Clone(next.tables)
+		next.logObjects++
+		next.logBytes += commit.Size
+	}
+	for _, rec := range records {
+		next.add(rec)
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.view.active = &next
+	if len(records) == 0 {
+		return
+	}
+	for _, rec := range records {
+		if rec.key != nil {
+			s.activeKeys[rec.key.hash] = *rec.key
+		}
+	}
+	s.counters.Commits++
+	close(s.committed)
+	s.committed = make(chan struct{})
+	if s.headIsLarge(&next) {
+		s.wakeBackground()
+	}
+}

@@ -1,0 +1,107 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+const (
+	// pollEvery is how soon the background notices old rows, released snapshots and free space.
+	pollEvery = time.Second
+	// restFactor keeps a job that fails slowly from taking over a core.
+	restFactor = 4
+)
+
+// job is one kind of background work. A run reports whether there may be more to do.
+type job struct {
+	run       func(context.Context) (more bool, err error)
+	notBefore time.Time
+	failing   bool
+}
+
+// maintain runs f under the maintenance lock, with a context that Abandon ends too.
+// One lock serves seals and compactions so that their memory never adds up.
+func (s *Store) maintain(ctx context.Context, f func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.life, cancel)()
+	select {
+	case s.maintenance <- struct{}{}:
+		defer func() { <-s.maintenance }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if s.life.Err() != nil {
+		return ErrClosed
+	}
+	return f(ctx)
+}
+
+func (s *Store) wakeBackground() { notify(s.wake) }
+
+func (s *Store) runBackground() {
+	jobs := s.backgroundJobs()
+	ticker := time.NewTicker(pollEvery)
+	defer ticker.Stop()
+	for {
+		for i := range jobs {
+			if s.isClosing() || errors.Is(s.runJob(&jobs[i]), ErrFenced) {
+				return
+			}
+		}
+		select {
+		case <-s.wake:
+		case <-ticker.C:
+		case <-s.closing:
+			return
+		}
+	}
+}
+
+func (s *Store) backgroundJobs() []job {
+	var compacted *catalog // the last one found to need no compaction
+	return []job{
+		{run: func(ctx context.Context) (bool, error) { return false, s.claim(ctx) }},
+		{run: func(ctx context.Context) (bool, error) {
+			if !s.claimed.Load() || !s.sealIsDue() {
+				return false, nil
+			}
+			return true, s.sealNext(ctx)
+		}},
+		{run: func(ctx context.Context) (bool, error) { return false, s.collect(ctx) }},
+		{run: func(ctx context.Context) (bool, error) {
+			current := s.currentView().catalog
+			if !s.claimed.Load() || current == compacted {
+				return false, nil
+			}
+			more, err := s.compactNext(ctx, false)
+			if !more && err == nil {
+				compacted = current
+			}
+			return more, err
+		}},
+	}
+}
+
+func (s *Store) runJob(j *job) error {
+	started := time.Now()
+	if started.Before(j.notBefore) {
+		return nil
+	}
+	var more bool
+	err := s.maintain(s.life, func(ctx context.Context) (err error) {
+		more, err = j.run(ctx)
+		return err
+	})
+	if err != nil {
+		j.notBefore = time.Now().Add(max(pollEvery, restFactor*time.Since(started)))
+		if !j.failing && s.life.Err() == nil {
+			s.options.Logger.Error("storage maintenance is failing", "error", err)
+		}
+	} else if more {
+		s.wakeBackground()
+	}
+	j.failing = err != nil
+	return err
+}

@@ -1,0 +1,139 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/weirdb/weir/internal/storage/segment"
+	"github.com/weirdb/weir/internal/storage/wal"
+)
+
+// progress is a place in the log, and the number of the last row up to there.
+type progress struct {
+	Log wal.Position `json:"log"`
+	Seq uint64       `json:"seq"`
+}
+
+// state is what the manifest stores.
+type state struct {
+	progress
+	Segments []segmentEntry `json:"segments"`
+	KeyFiles []keyFileEntry `json:"key_files"`
+}
+
+// catalog is a committed state, opened for reading. Only readers changes.
+type catalog struct {
+	progress
+	segments []*segmentFile
+	keyFiles []*keyFile // oldest first
+	tables   map[ID][]boundedSegment
+
+	// readers counts snapshots and key look-ups. It rises only under Store.mu
+	// and while the catalog is current.
+	readers atomic.Int64
+}
+
+// boundedSegment keeps bounds inline, so that skipping segments chases no pointers.
+type boundedSegment struct {
+	extent
+	reader *segment.Segment
+}
+
+func newCatalog(at progress, segments []*segmentFile, keyFiles []*keyFile) *catalog {
+	c := &catalog{progress: at, segments: segments, keyFiles: keyFiles, tables: map[ID][]boundedSegment{}}
+	for _, file := range segments {
+		c.tables[file.Table] = append(c.tables[file.Table], boundedSegment{file.extent(), file.reader})
+	}
+	return c
+}
+
+func (s *Store) loadCatalog(ctx context.Context, st state) (*catalog, error) {
+	segments := make([]*segmentFile, len(st.Segments))
+	for i, entry := range st.Segments {
+		segments[i] = s.openSegment(entry)
+	}
+	var keyFiles []*keyFile
+	for _, entry := range st.KeyFiles {
+		if entry.Expires <= s.options.Now().UnixNano() {
+			keyFiles = append(keyFiles, &keyFile{keyFileEntry: entry})
+			continue
+		}
+		keys, err := readKeyFile(ctx, s.objects, entry)
+		if err != nil {
+			return nil, err
+		}
+		keyFiles = append(keyFiles, newKeyFile(entry, keys))
+	}
+	return newCatalog(st.progress, segments, keyFiles), nil
+}
+
+func (c *catalog) state() state {
+	st := state{progress: c.progress}
+	for _, file := range c.segments {
+		st.Segments = append(st.Segments, file.segmentEntry)
+	}
+	for _, file := range c.keyFiles {
+		st.KeyFiles = append(st.KeyFiles, file.keyFileEntry)
+	}
+	return st
+}
+
+// files returns the names of the catalog's objects, with the readers of segments.
+func (c *catalog) files() map[string]*segment.Segment {
+	files := make(map[string]*segment.Segment, len(c.segments)+len(c.keyFiles))
+	for _, file := range c.segments {
+		files[file.Name] = file.reader
+	}
+	for _, file := range c.keyFiles {
+		files[file.Name] = nil
+	}
+	return files
+}
+
+// publish commits next and makes it current. If it covers the frozen head, that
+// goes in the same step, so no snapshot sees a row twice or not at all.
+func (s *Store) publish(ctx context.Context, next *catalog) error {
+	if err := s.manifests.Commit(ctx, next.state()); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	previous := s.view.catalog
+	s.view.catalog = next
+	if s.view.frozen != nil && s.view.frozen.progress == next.progress {
+		s.view.frozen, s.frozenKeys = nil, nil
+	}
+	s.mu.Unlock()
+	s.collector.retire(previous, next)
+	return nil
+}
+
+// fileEnding matches the epoch and the counter that make a file's name unique.
+var fileEnding = regexp.MustCompile(`(?:^|_)(\d+)-\d+\.(?:parquet|keys)$`)
+
+// putFile stores data under a new name. The file is garbage until it is published.
+func (s *Store) putFile(ctx context.Context, prefix, extension string, data []byte) (string, error) {
+	s.filesNamed++
+	name := fmt.Sprintf("%s%06d-%06d%s", prefix, s.manifests.Epoch(), s.filesNamed, extension)
+	s.collector.garbage[name] = nil
+	return name, s.objects.Put(ctx, name, data)
+}
+
+// fileEpoch returns the epoch of the writer that named a file, if putFile did.
+func fileEpoch(name string) (uint64, bool) {
+	match := fileEnding.FindStringSubmatch(path.Base(name))
+	if match == nil {
+		return 0, false
+	}
+	epoch, err := strconv.ParseUint(match[1], 10, 64)
+	return epoch, err == nil
+}
+
+// without returns the segments that are not among gone, in a new slice.
+func without(segments, gone []*segmentFile) []*segmentFile {
+	return slices.DeleteFunc(slices.Clone(segments), func(file *segmentFile) bool { return slices.Contains(gone, file) })
+}

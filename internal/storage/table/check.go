@@ -1,0 +1,212 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/storage/manifest"
+	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/storage/segment"
+	"github.com/weirdb/weir/internal/storage/wal"
+)
+
+// maxCheckAttempts bounds the restarts of a check that a running writer disturbs.
+const maxCheckAttempts = 3
+
+// Finding is something that Check has to say about an object.
+type Finding struct {
+	Object  string // its name under the root
+	Message string
+}
+
+func (f Finding) String() string { return f.Object + ": " + f.Message }
+
+// Report is the result of Check.
+type Report struct {
+	StoreID    string
+	Segments   int
+	LogObjects int // those with records to replay
+	KeyFiles   int
+	Rows       int64 // in the segments and the log
+	Problems   []Finding
+	Notes      []Finding // harmless, such as orphans
+}
+
+// OK reports whether the store is sound.
+func (r Report) OK() bool { return len(r.Problems) == 0 }
+
+// Check verifies the store under root without changing it. Damage goes in the
+// report. The error says that there is no store, or that it cannot be listed.
+func Check(ctx context.Context, root objstore.Store) (Report, error) {
+	objects := objstore.WithPrefix(root, shardFolder)
+	for range maxCheckAttempts {
+		before, err := manifest.Highest(ctx, objects)
+		if err != nil {
+			return Report{}, err
+		}
+		c := checker{objects: objects}
+		if err := cmp.Or(c.run(ctx, before), ctx.Err()); err != nil {
+			return Report{}, err
+		}
+		// A writer deletes objects only after committing a new manifest.
+		if after, err := manifest.Highest(ctx, objects); err != nil || c.OK() || after == before {
+			return c.Report, err
+		}
+	}
+	return Report{}, errors.New("the store keeps changing during the check; stop its writer and try again")
+}
+
+type checker struct {
+	Report
+	objects objstore.Store
+}
+
+// failed records err, if there is one, as a problem of the named object.
+func (c *checker) failed(name string, err error) bool {
+	if err == nil {
+		return false
+	}
+	if corrupt, ok := errors.AsType[*column.CorruptError](err); ok {
+		name, err = corrupt.Object, corrupt.Err
+	}
+	c.Problems = append(c.Problems, Finding{shardFolder + name, err.Error()})
+	return true
+}
+
+func (c *checker) note(name, message string) {
+	c.Notes = append(c.Notes, Finding{shardFolder + name, message})
+}
+
+func (c *checker) run(ctx context.Context, highest uint64) error {
+	m, err := loadManifest(ctx, c.objects)
+	if errors.Is(err, ErrNoStore) {
+		return fmt.Errorf("%w: there is nothing under %s", err, shardFolder+manifest.Series.Prefix)
+	}
+	if c.failed(manifest.Series.Name(highest), err) {
+		return c.checkLog(ctx, nil)
+	}
+	c.StoreID, c.Segments, c.KeyFiles = m.StoreID, len(m.State.Segments), len(m.State.KeyFiles)
+	c.checkSegments(ctx, m)
+	for _, entry := range m.State.KeyFiles {
+		_, err := readKeyFile(ctx, c.objects, entry)
+		c.failed(entry.Name, err)
+	}
+	return cmp.Or(c.checkLog(ctx, &m.State.Log), c.noteLeftovers(ctx, m))
+}
+
+// checkSegments also proves that each sealed sequence number is stored exactly once.
+func (c *checker) checkSegments(ctx context.Context, m manifest.Manifest[state]) {
+	for _, entry := range m.State.Segments {
+		c.Rows += int64(entry.Info.Rows)
+	}
+	var seen []uint64 // a bit for each sequence number
+	if uint64(c.Rows) == m.State.Seq {
+		seen = make([]uint64, m.State.Seq/64+1)
+	} else {
+		c.failed(manifest.Series.Name(m.Number), fmt.Errorf("its segments hold %d rows, but %d were sealed", c.Rows, m.State.Seq))
+	}
+	for _, entry := range m.State.Segments {
+		data, err := c.objects.Get(ctx, entry.Name)
+		if c.failed(entry.Name, markDamage(entry.Name, err)) || c.failed(entry.Name, segment.Verify(entry.Name, data, entry.Info)) || seen == nil {
+			continue
+		}
+		if batches, err := segment.Decode(entry.Name, data, entry.Info); !c.failed(entry.Name, err) {
+			c.failed(entry.Name, markSeqs(seen, batches, m.State.Seq))
+		}
+	}
+}
+
+func markSeqs(seen []uint64, batches []*column.Batch, last uint64) error {
+	for _, b := range batches {
+		for row := range b.Len() {
+			seq := b.Seq(row)
+			if seq == 0 || seq > last {
+				return fmt.Errorf("it holds row %d, but the sealed rows are 1 to %d", seq, last)
+			}
+			if seen[seq/64]&(1<<(seq%64)) != 0 {
+				return fmt.Errorf("row %d is stored twice", seq)
+			}
+			seen[seq/64] |= 1 << (seq % 64)
+		}
+	}
+	return nil
+}
+
+// checkLog reads every log object, and follows the chain after sealed, if that is known.
+func (c *checker) checkLog(ctx context.Context, sealed *wal.Position) error {
+	objects, err := wal.Series.List(ctx, c.objects)
+	if err != nil {
+		return err
+	}
+	previous, next := sealed, uint64(0) // previous is nil after damage
+	if sealed != nil {
+		next = sealed.Number + 1
+	}
+	for _, object := range objects {
+		live := sealed != nil && object.Number > sealed.Number
+		if live && object.Number > next {
+			// A listing can miss an object made while it ran, so read before blaming.
+			if _, err := wal.Read(ctx, c.objects, next); err != nil {
+				c.failed(wal.Series.Name(next), markDamage(wal.Series.Name(next), err))
+			}
+			previous = nil
+		}
+		commit, err := wal.Read(ctx, c.objects, object.Number)
+		if !live {
+			if !errors.Is(err, objstore.ErrNotFound) && !c.failed(object.Name, err) && sealed != nil && !wal.IsFence(object) {
+				c.note(object.Name, "its rows are sealed; a writer will delete it")
+			}
+			continue
+		}
+		if next = object.Number + 1; c.failed(object.Name, err) {
+			previous = nil
+			continue
+		}
+		if previous != nil {
+			c.failed(object.Name, commit.Follows(*previous))
+		}
+		previous = &commit.Position
+		c.checkRecords(commit)
+	}
+	return nil
+}
+
+func (c *checker) checkRecords(commit *wal.Commit) {
+	records, err := decodeCommit(commit)
+	if c.failed(commit.Name(), err) || len(records) == 0 {
+		return
+	}
+	c.LogObjects++
+	for _, rec := range records {
+		for _, b := range rec.batches {
+			c.Rows += int64(b.Len())
+		}
+	}
+}
+
+func (c *checker) noteLeftovers(ctx context.Context, m manifest.Manifest[state]) error {
+	var known []string
+	for _, entry := range m.State.Segments {
+		known = append(known, entry.Name)
+	}
+	for _, entry := range m.State.KeyFiles {
+		known = append(known, entry.Name)
+	}
+	orphans, err := listOrphans(ctx, c.objects, known)
+	if err != nil {
+		return err
+	}
+	for _, name := range orphans {
+		c.note(name, "the manifest does not refer to it")
+	}
+	manifests, err := manifest.Series.List(ctx, c.objects)
+	for _, object := range manifests {
+		if object.Number < m.Number {
+			c.note(object.Name, "it is superseded; a writer will delete it")
+		}
+	}
+	return err
+}

@@ -1,0 +1,147 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/weirdb/weir/internal/storage/manifest"
+	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/storage/segment"
+	"github.com/weirdb/weir/internal/storage/wal"
+)
+
+// maxEpochAttempts bounds the race with a writer that keeps committing manifests.
+const maxEpochAttempts = 8
+
+// Open recovers the store under root, or creates one, and fences any earlier
+// writer. On a full disk an existing store opens for reading, and starts to
+// accept writes when there is space.
+func Open(ctx context.Context, root objstore.Store, options Options) (*Store, error) {
+	options = options.withDefaults()
+	s := &Store{
+		options:     options,
+		objects:     objstore.WithPrefix(root, shardFolder),
+		cache:       segment.NewCache(options.CacheBytes),
+		closing:     make(chan struct{}),
+		wake:        make(chan struct{}, 1),
+		maintenance: make(chan struct{}, 1),
+		collector:   collector{garbage: map[string]*segment.Segment{}},
+		admission:   make(chan struct{}, 1),
+		activeKeys:  map[keyHash]keyEntry{},
+		busyKeys:    map[keyHash]chan struct{}{},
+		committed:   make(chan struct{}),
+	}
+	s.life, s.kill = context.WithCancel(context.WithoutCancel(ctx))
+	if err := s.maintain(ctx, s.restore); err != nil {
+		s.kill()
+		return nil, fmt.Errorf("open the store: %w", err)
+	}
+	if !options.Manual {
+		s.working.Go(s.runBackground)
+	}
+	return s, nil
+}
+
+func (s *Store) restore(ctx context.Context) error {
+	base, err := s.winEpoch(ctx)
+	if err != nil {
+		return err
+	}
+	loaded, err := s.loadCatalog(ctx, base.State)
+	if err != nil {
+		return err
+	}
+	s.id = base.StoreID
+	s.mu.Lock()
+	s.view = view{catalog: loaded, active: &head{progress: loaded.progress}}
+	s.mu.Unlock()
+	s.log = wal.New(s.life, wal.Config{
+		Store:   s.objects,
+		After:   loaded.Log,
+		Epoch:   s.manifests.Epoch(),
+		Confirm: s.manifests.Confirm,
+		Apply:   s.apply,
+	})
+	if err := s.claim(ctx); !errors.Is(err, ErrFull) {
+		return err
+	}
+	s.options.Logger.Warn("storage is full; serving reads only until there is space")
+	return s.log.Replay(ctx)
+}
+
+// winEpoch commits the highest manifest again under a new epoch, which stops the
+// previous writer from truncating the log. A full disk leaves that to claim.
+func (s *Store) winEpoch(ctx context.Context) (manifest.Manifest[state], error) {
+	for attempt := 1; ; attempt++ {
+		base, err := loadManifest(ctx, s.objects)
+		if errors.Is(err, ErrNoStore) {
+			base = manifest.New[state]()
+		} else if err != nil {
+			return base, err
+		}
+		s.manifests = manifest.NewWriter(s.objects, base)
+		err = s.manifests.Commit(ctx, base.State)
+		s.hasEpoch = err == nil
+		if errors.Is(err, ErrFull) && base.Number > 0 {
+			return base, nil
+		}
+		if !errors.Is(err, ErrFenced) || attempt == maxEpochAttempts {
+			return base, err
+		}
+	}
+}
+
+// loadManifest tells an empty place from a store that lost its manifest, whose
+// segments a new store would delete as orphans.
+func loadManifest(ctx context.Context, objects objstore.Store) (manifest.Manifest[state], error) {
+	m, err := manifest.Load[state](ctx, objects)
+	if !errors.Is(err, manifest.ErrNone) {
+		return m, err
+	}
+	for _, folder := range []string{wal.Series.Prefix, segmentFolder, keyFolder} {
+		found, err := objects.List(ctx, folder)
+		if err != nil {
+			return m, err
+		}
+		if len(found) == 0 {
+			continue
+		}
+		// A rival may have created the store since the first look.
+		if m, err = manifest.Load[state](ctx, objects); errors.Is(err, manifest.ErrNone) {
+			err = objstore.Corrupt(manifest.Series.Prefix, "it holds no manifest, yet %s exists", found[0].Name)
+		}
+		return m, err
+	}
+	return m, ErrNoStore
+}
+
+// claim does what is left to do of becoming the writer.
+func (s *Store) claim(ctx context.Context) error {
+	if s.claimed.Load() {
+		return nil
+	}
+	if !s.hasEpoch {
+		if err := s.manifests.Commit(ctx, s.currentView().catalog.state()); err != nil {
+			return err
+		}
+		s.hasEpoch = true
+	}
+	if err := s.log.Claim(ctx); err != nil {
+		return err
+	}
+	s.claimed.Store(true)
+	return nil
+}
+
+// sealDuringReplay bounds the memory of a recovery whose log was written with a
+// larger head. Replay always runs under the maintenance lock.
+func (s *Store) sealDuringReplay(ctx context.Context) {
+	// A frozen head here means that an attempt failed, as the next would.
+	if v := s.currentView(); !s.hasEpoch || v.frozen != nil || v.active.bytes < s.options.HeadBytes {
+		return
+	}
+	if err := s.sealNext(ctx); err != nil {
+		s.options.Logger.Warn("cannot seal during recovery; keeping the rows in memory", "error", err)
+	}
+}

@@ -1,0 +1,65 @@
+package table
+
+import (
+	"log/slog"
+	"time"
+)
+
+const (
+	// maxSealBytes keeps a seal, and so the replay after a crash, to about a second.
+	maxSealBytes = 96 << 20
+	// minSegmentBytes keeps a small head from leaving many tiny files uncompacted.
+	minSegmentBytes = 1 << 20
+)
+
+// Options tunes a Store. Zero selects a field's default.
+type Options struct {
+	// HeadBytes bounds all unsealed rows, those being sealed included. Default 288 MiB.
+	HeadBytes int64
+	// CacheBytes bounds the cache of segment data. Default 256 MiB.
+	CacheBytes int64
+	// SegmentBytes is the decoded size of a full segment. It bounds the input of a
+	// compaction. The default is the size at which the head is sealed.
+	SegmentBytes int64
+	// SealAge is how long rows may stay unsealed. Default 5 minutes.
+	SealAge time.Duration
+	// SealLogObjects is the length of log that prompts a seal. Default 4096.
+	SealLogObjects int
+	// RoomWait is how long Append waits for room in the head. Default 10 seconds.
+	RoomWait time.Duration
+	// MaxKeys bounds the idempotency keys held, at 8 bytes of memory each. Beyond
+	// it, writes with a new key are refused. Default 8,388,608.
+	MaxKeys int
+	// Now is the clock for SealAge and the expiry of keys. Default time.Now.
+	Now func() time.Time
+	// Logger is told of background failures. The default discards them.
+	Logger *slog.Logger
+	// Manual turns background work off, leaving it to Seal and Compact.
+	Manual bool
+}
+
+func (o Options) withDefaults() Options {
+	setDefault(&o.HeadBytes, 3*maxSealBytes)
+	setDefault(&o.CacheBytes, 256<<20)
+	setDefault(&o.SegmentBytes, max(o.sealBytes(), minSegmentBytes))
+	setDefault(&o.SealAge, 5*time.Minute)
+	setDefault(&o.SealLogObjects, 4096)
+	setDefault(&o.RoomWait, 10*time.Second)
+	setDefault(&o.MaxKeys, 8<<20)
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	if o.Logger == nil {
+		o.Logger = slog.New(slog.DiscardHandler)
+	}
+	return o
+}
+
+// sealBytes leaves two thirds of the head to the writes that arrive during a seal.
+func (o Options) sealBytes() int64 { return min(o.HeadBytes/3, maxSealBytes) }
+
+func setDefault[T ~int | ~int64](field *T, value T) {
+	if *field <= 0 {
+		*field = value
+	}
+}

@@ -1,0 +1,83 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// reserve waits, in order of arrival, until the head has room for size bytes.
+func (s *Store) reserve(ctx context.Context, size int64) error {
+	deadline := time.NewTimer(s.options.RoomWait)
+	defer deadline.Stop()
+	select {
+	case s.admission <- struct{}{}:
+	case <-deadline.C:
+		return s.noRoom()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer func() {
+		s.mu.Lock()
+		s.roomChanged = nil
+		s.mu.Unlock()
+		<-s.admission
+	}()
+	for {
+		changed, err := s.tryReserve(size)
+		if changed == nil {
+			return err
+		}
+		s.wakeBackground()
+		select {
+		case <-changed:
+		case <-deadline.C:
+			return s.noRoom()
+		case <-s.closing:
+			return ErrClosed
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// tryReserve takes the room, or fails, or returns a channel to wait on.
+func (s *Store) tryReserve(size int64) (<-chan struct{}, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if used := s.view.headBytes() + s.reserved; used == 0 || used+size <= s.options.HeadBytes {
+		s.reserved += size
+		return nil, nil
+	}
+	if errors.Is(s.sealFailure, ErrFull) || errors.Is(s.sealFailure, ErrFenced) {
+		return nil, fmt.Errorf("no memory is left for unsealed rows: %w", s.sealFailure)
+	}
+	s.roomChanged = make(chan struct{}, 1)
+	return s.roomChanged, nil
+}
+
+func (s *Store) unreserve(size int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reserved -= size
+	notify(s.roomChanged)
+}
+
+func (s *Store) noRoom() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := fmt.Errorf("%w: unsealed rows have filled their %d bytes of memory for %s", ErrOverloaded, s.options.HeadBytes, s.options.RoomWait)
+	if s.sealFailure != nil {
+		err = fmt.Errorf("%w: %w", err, s.sealFailure)
+	}
+	return err
+}
+
+// notify leaves a signal in a buffered channel, unless it is nil or has one.
+func notify(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

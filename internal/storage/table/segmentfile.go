@@ -1,0 +1,97 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/storage/segment"
+)
+
+const segmentFolder = "tables/"
+
+// segmentEntry describes a segment in the manifest.
+type segmentEntry struct {
+	Name  string       `json:"name"`
+	Table ID           `json:"table"`
+	Info  segment.Info `json:"info"`
+}
+
+func (e *segmentEntry) extent() extent {
+	return extent{times: e.Info.Times(), maxSeq: e.Info.MaxSeq}
+}
+
+// day returns the start of the UTC day that holds every row, or severalDays.
+func (e *segmentEntry) day() int64 {
+	if midnight := column.Floor(e.Info.MinTime, day); e.Info.MaxTime < midnight+day {
+		return midnight
+	}
+	return severalDays
+}
+
+// segmentFile is an open segment. Successive catalogs share it.
+type segmentFile struct {
+	segmentEntry
+	reader *segment.Segment
+	// damaged keeps it out of compactions. It is guarded by the maintenance lock.
+	damaged bool
+}
+
+func (s *Store) openSegment(entry segmentEntry) *segmentFile {
+	read := func(ctx context.Context, offset, length int64) ([]byte, error) {
+		data, err := s.objects.GetRange(ctx, entry.Name, offset, length)
+		return data, markDamage(entry.Name, err)
+	}
+	return &segmentFile{segmentEntry: entry, reader: segment.Open(entry.Name, entry.Info, read, s.cache)}
+}
+
+func (s *Store) readSegment(ctx context.Context, entry segmentEntry) ([]*column.Batch, error) {
+	data, err := s.objects.Get(ctx, entry.Name)
+	if err != nil {
+		return nil, markDamage(entry.Name, err)
+	}
+	return segment.Decode(entry.Name, data, entry.Info)
+}
+
+// writeSegments stores rows of one table, which take size bytes of memory. It
+// holds one encoded file at a time.
+func (s *Store) writeSegments(ctx context.Context, id ID, batches []*column.Batch, size int64) ([]*segmentFile, error) {
+	var written []*segmentFile
+	// A head overshoots its sealing size, and should still make one file.
+	for _, contents := range partition(batches, size, 2*s.options.SegmentBytes) {
+		data, info, err := segment.Encode(contents)
+		if err != nil {
+			return nil, fmt.Errorf("encode a segment of %s: %w", id, err)
+		}
+		entry := segmentEntry{Table: id, Info: info}
+		label := "sparse"
+		if midnight := entry.day(); midnight != severalDays {
+			label = time.Unix(0, midnight).UTC().Format(time.DateOnly)
+		}
+		if entry.Name, err = s.putFile(ctx, segmentFolder+id.String()+"/"+label+"_", ".parquet", data); err != nil {
+			return nil, err
+		}
+		written = append(written, s.openSegment(entry))
+	}
+	return written, nil
+}
+
+// markDamage turns the absence of bytes that the manifest names into corruption.
+func markDamage(name string, err error) error {
+	switch {
+	case errors.Is(err, objstore.ErrNotFound):
+		return objstore.Corrupt(name, "it is missing")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return objstore.Corrupt(name, "it is cut short: %w", err)
+	}
+	return err
+}
+
+func isCorrupt(err error) bool {
+	_, corrupt := errors.AsType[*column.CorruptError](err)
+	return corrupt
+}

@@ -1,0 +1,65 @@
+package table
+
+import (
+	"errors"
+
+	"github.com/weirdb/weir/internal/storage/segment"
+)
+
+// Counters counts events since Open.
+type Counters struct {
+	Commits     int64 // log objects with records, replayed ones included
+	Seals       int64
+	Compactions int64
+
+	WriteFailures      int64
+	SealFailures       int64
+	CompactionFailures int64
+	CollectFailures    int64
+}
+
+// Stats describes a Store at one moment.
+type Stats struct {
+	Counters
+	Seq                       uint64
+	HeadRows, HeadBytes       int64
+	Segments                  int64
+	SegmentRows, SegmentBytes int64
+	LogObjects, LogBytes      int64 // what a restart would replay, without fences
+	Keys                      int64 // idempotency keys held, some perhaps expired
+	Cache                     segment.CacheStats
+}
+
+// Stats returns the current figures. It does no I/O.
+func (s *Store) Stats() Stats {
+	s.mu.Lock()
+	v := s.view
+	stats := Stats{Counters: s.counters, Seq: v.active.Seq, Keys: int64(len(s.activeKeys) + len(s.frozenKeys))}
+	s.mu.Unlock()
+	for _, h := range v.heads() {
+		stats.HeadRows += h.rows
+		stats.HeadBytes += h.bytes
+		stats.LogObjects += int64(h.logObjects)
+		stats.LogBytes += h.logBytes
+	}
+	for _, file := range v.catalog.segments {
+		stats.Segments++
+		stats.SegmentRows += int64(file.Info.Rows)
+		stats.SegmentBytes += file.Info.Size
+	}
+	for _, file := range v.catalog.keyFiles {
+		stats.Keys += int64(file.Keys)
+	}
+	stats.Cache = s.cache.Stats()
+	return stats
+}
+
+// noteFailure raises one of s.counters, and remembers if err says that the store is fenced.
+func (s *Store) noteFailure(counter *int64, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	*counter++
+	if s.fenced == nil && errors.Is(err, ErrFenced) {
+		s.fenced = ErrFenced
+	}
+}

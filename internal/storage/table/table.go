@@ -1,0 +1,77 @@
+// Package table stores event tables. It joins the log, the in-memory head, the
+// Parquet segments and the manifest into one Store.
+//
+// Invariants:
+//
+//   - Rows are numbered in log order, from 1. Numbers are given only to durable
+//     rows, so replay gives the same ones and no number is ever reused.
+//   - The manifest's segments hold exactly the rows up to its log position. The
+//     head holds exactly the rest.
+//   - What a snapshot sees is immutable. Each change publishes a new view.
+//   - An object is deleted only when neither a snapshot nor a manifest that may
+//     be the highest refers to it.
+//
+// Lock order: maintenance, the log's turn, headMu, mu. Only the first two are
+// held during I/O, and readers take only the last.
+package table
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/storage/wal"
+)
+
+var (
+	// ErrOverloaded refuses a write that may succeed later. Nothing was stored.
+	ErrOverloaded = errors.New("the store is overloaded")
+	// ErrClosed reports use of a Store after Close or Abandon.
+	ErrClosed = errors.New("the store is closed")
+	// ErrNoStore reports that Check was pointed at a place that holds no store.
+	ErrNoStore = errors.New("no Weir store found")
+	// ErrFull refuses a write for lack of space. Nothing was stored.
+	ErrFull = objstore.ErrFull
+	// ErrFenced refuses every write once another writer has opened the store.
+	ErrFenced = objstore.ErrFenced
+	// ErrInDoubt marks a failed write whose rows may still appear, all together.
+	// Repeating it with the same key is safe. Test for it before the other errors,
+	// which it may wrap as its cause.
+	ErrInDoubt = wal.ErrInDoubt
+)
+
+const (
+	shardFolder  = "shards/0/"
+	maxNameBytes = 64
+)
+
+// ID names an event table.
+type ID struct {
+	Namespace string `json:"namespace"`
+	Index     string `json:"index"`
+}
+
+func (id ID) String() string { return id.Namespace + "/" + id.Index }
+
+// Validate reports whether both parts can serve as folder names.
+func (id ID) Validate() error {
+	return cmp.Or(validateName("namespace", id.Namespace), validateName("index", id.Index))
+}
+
+func validateName(what, name string) error {
+	if name == "" || len(name) > maxNameBytes || name[0] == '.' || strings.ContainsFunc(name, forbiddenInName) {
+		return fmt.Errorf("invalid %s %.80q: use 1 to %d letters, digits, '_', '-' or '.', not starting with '.'", what, name, maxNameBytes)
+	}
+	return nil
+}
+
+func forbiddenInName(r rune) bool {
+	allowed := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' || r == '-' || r == '.'
+	return !allowed
+}
+
+func compareIDs(a, b ID) int {
+	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Index, b.Index))
+}
