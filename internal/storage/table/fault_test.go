@@ -59,7 +59,10 @@ func (h *history) run() {
 
 func (h *history) write(withKey bool) {
 	first := len(h.writes) * rowsPerWrite
-	w, attempts := spread("web", first, rowsPerWrite, noon, day/2), 1
+	w, attempts := spread("web", first, rowsPerWrite, noon, time.Hour.Nanoseconds()), 1
+	if first == 0 {
+		w = spread("web", first, rowsPerWrite, noon, day/2) // so that a seal writes two files
+	}
 	if withKey {
 		w, attempts = keyed(fmt.Sprint(first), w), 2
 	}
@@ -130,6 +133,7 @@ func TestFaultAtEveryOperation(t *testing.T) {
 		for timing, when := range map[objstore.Timing]string{objstore.Before: "before", objstore.After: "after"} {
 			for n := 1; n <= clean.objects.Operations(); n++ {
 				t.Run(fmt.Sprint(fault, " ", when, " ", n), func(t *testing.T) {
+					t.Parallel()
 					h := &history{t: t, objects: objstore.NewMemory()}
 					h.afterStep = func() {
 						if fault == "outage" && h.objects.Operations() >= n {
