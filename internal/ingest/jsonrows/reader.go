@@ -1,0 +1,250 @@
+// Package jsonrows reads JSON objects as rows: one a line, in an array, indented
+// or run together.
+//
+// The parser is written by hand because this is the busiest way in. It goes from
+// bytes to columns in one pass, expecting each row to have the keys of the one
+// before, where a library would build a tree and then hash every key.
+//
+// Invariants:
+//   - It accepts what encoding/json accepts, and also NaN and Infinity as the value of a key.
+//   - A broken row costs only itself: reading resumes at the next.
+//   - A row allocates nothing unless it has a new key.
+package jsonrows
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/weirdb/weir/internal/ingest/input"
+	"github.com/weirdb/weir/internal/ingest/rows"
+)
+
+// Reader parses JSON. It remembers keys from one input to the next, so that small
+// requests start warm. The zero Reader is ready to use.
+type Reader struct {
+	out       *rows.Writer
+	timeField string
+	keys      keyTree
+
+	scratch   []byte // an unescaped string or a compacted array
+	nameBytes int    // the size of the current row's flattened names
+	fault     fault
+}
+
+// frame is what surrounds the rows.
+type frame struct {
+	inArray bool
+	indent  int // of the line on which the next row starts
+}
+
+// Read is a rows.Parser.
+func (r *Reader) Read(in *input.Stream, out *rows.Writer) error {
+	if r.out != nil && r.out != out {
+		return new(Reader).Read(in, out) // Keys hold the fields of one writer.
+	}
+	if r.out == nil || r.timeField != out.TimeField {
+		*r = Reader{out: out, timeField: out.TimeField}
+	}
+	defer r.shrink()
+	var f frame
+	for {
+		text := in.Window()
+		start := f.skip(text, in.Complete())
+		in.Take(start)
+		text = text[start:]
+		if text == "" && in.Complete() {
+			if f.inArray {
+				out.Report.Notef("the JSON array is not closed, so the input may have been cut short")
+			}
+			return nil
+		}
+		done, err := r.row(in, text, f)
+		if err == nil && !done {
+			out.Abort()
+			err = in.More()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *Reader) shrink() {
+	if cap(r.scratch) > 64<<10 {
+		r.scratch = nil
+	}
+	r.keys.trim()
+}
+
+// skip passes the white space and punctuation between rows.
+func (f *frame) skip(text string, complete bool) int {
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '\n':
+			f.indent = 0
+		case ' ', '\t':
+			f.indent++
+		case '\r', ',', recordSeparator:
+		case ']':
+			if !f.inArray {
+				return i
+			}
+			f.inArray = false
+		case '[':
+			// Other lines start with a bracket too, such as "[INFO] ready".
+			next := skipSpace(text, i+1)
+			if f.inArray || next == len(text) && !complete || next < len(text) && text[next] != '{' && text[next] != ']' {
+				return i
+			}
+			f.inArray = true
+		case input.ByteOrderMark[0]:
+			if !strings.HasPrefix(text[i:], input.ByteOrderMark) {
+				return i
+			}
+			i += len(input.ByteOrderMark) - 1
+		default:
+			return i
+		}
+	}
+	return len(text)
+}
+
+// recordSeparator starts each row of an RFC 7464 sequence.
+const recordSeparator = 0x1e
+
+// row stores the row with which text starts. It is not done if the row may go on past text.
+func (r *Reader) row(in *input.Stream, text string, f frame) (done bool, err error) {
+	r.keys.trim()
+	r.nameBytes = 0
+	end := failed
+	if text == "" || text[0] != '{' {
+		r.fault = fault{want: "an object"}
+		if text != "" && text[0] == '[' && skipSpace(text, 1) == len(text) {
+			r.fault.at = len(text)
+		}
+	} else if end = r.object(text, 0, &r.keys.root, 1); end != failed {
+		next := end
+		for next < len(text) && (text[next] == ' ' || text[next] == '\t') {
+			next++
+		}
+		switch {
+		case end > input.MaxRowBytes:
+			return false, in.RowTooLarge()
+		case next == len(text) && !in.Complete():
+			return false, nil
+		case next == len(text) || mayFollowRow(text[next]):
+			in.Take(end)
+			return true, r.out.End()
+		}
+		r.fail(next, "the end of the line")
+	}
+	return r.brokenRow(in, text, f)
+}
+
+func mayFollowRow(c byte) bool {
+	return c == '\n' || c == '\r' || c == ',' || c == '{' || c == ']' || c == recordSeparator || c == input.ByteOrderMark[0]
+}
+
+func (r *Reader) brokenRow(in *input.Stream, text string, f frame) (done bool, err error) {
+	const longestToken = len(`\ud83d\ude00`)
+	if r.fault.limit == nil && r.fault.at+longestToken >= len(text) && !in.Complete() {
+		return false, nil
+	}
+	end, found := brokenExtent(text, f)
+	switch {
+	// A limit passed beyond the row's end comes of reading on from a line that was cut short.
+	case r.fault.limit != nil && r.fault.at < end:
+		in.Take(0)
+		r.fault.limit.Line = in.Line()
+		return false, r.fault.limit
+	case end > input.MaxRowBytes:
+		return false, in.RowTooLarge()
+	case !found && !in.Complete():
+		return false, nil
+	}
+	in.Take(end)
+	return true, r.out.Malformed(text[:end], r.fault.describe(input.TrimLine(text[:end])))
+}
+
+// brokenExtent finds the end of a row that does not parse, from its brackets and
+// indentation. It is not found if the row may go on past text.
+func brokenExtent(text string, f frame) (end int, found bool) {
+	depth, quoted := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\n':
+			next := skipSpace(text, i)
+			if next == len(text) {
+				return i, depth <= 0
+			}
+			indent := next - 1 - strings.LastIndexByte(text[:next], '\n')
+			inside := indent > f.indent || text[next] == '"' || text[next] == '}' || text[next] == ']' && indent == f.indent && !f.inArray
+			// A row that shares its first line with a key is not indented around whole objects.
+			if text[next] == '{' && !strings.Contains(text[:i], "\n") && strings.Contains(text[:i], `"`) {
+				inside = false
+			}
+			if depth <= 0 || !inside || text[0] != '{' && text[0] != '[' {
+				return i, true
+			}
+			i, quoted = next-1, false
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+			if c == '\\' && i+1 < len(text) && text[i+1] != '\n' {
+				i++
+			}
+		case f.inArray && depth <= 0 && i > 0 && (c == ',' || c == ']'):
+			return i, true
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return len(text), false
+}
+
+// fault is why a row did not parse.
+type fault struct {
+	at    int
+	want  string
+	limit *input.LimitError
+}
+
+// failed is the position that a parsing method returns after recording a fault.
+const failed = -1
+
+func (r *Reader) fail(at int, want string) int {
+	r.fault = fault{at: at, want: want}
+	return failed
+}
+
+func (r *Reader) tooDeep(at int) int {
+	r.fault = fault{at: at, limit: &input.LimitError{Limit: "nesting", Max: strconv.Itoa(input.MaxDepth) + " levels"}}
+	return failed
+}
+
+func (f fault) describe(row string) string {
+	if f.at >= len(row) {
+		return "invalid JSON: the row is cut short"
+	}
+	found, _, _ := strings.Cut(row[f.at:], "\n")
+	return "invalid JSON: expected " + f.want + " at byte " + strconv.Itoa(f.at+1) + ", found " + input.Quote(found)
+}
+
+// Resembles reports whether a line could start a row or an array of rows, or be part of an indented one.
+func Resembles(line string) bool {
+	line = strings.TrimLeft(line, " \t\x1e")
+	if rest, inArray := strings.CutPrefix(line, "["); inArray {
+		line = strings.TrimLeft(rest, " \t")
+	}
+	if rest, opens := strings.CutPrefix(line, "{"); opens {
+		rest = strings.TrimLeft(rest, " \t")
+		return rest == "" || rest[0] == '"' || rest[0] == '}'
+	}
+	if len(line) <= 3 && strings.Trim(line, "]},") == "" {
+		return true
+	}
+	key, _, isMember := strings.Cut(line, `":`)
+	return isMember && strings.LastIndexByte(key, '"') == 0 && len(key) > 1
+}

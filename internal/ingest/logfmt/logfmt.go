@@ -1,0 +1,117 @@
+// Package logfmt reads lines of key=value pairs.
+//
+// A quoted value is always a string, and a key with no value is true. A line
+// with more bare words than pairs is prose, and is kept as malformed.
+package logfmt
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/weirdb/weir/internal/ingest/input"
+	"github.com/weirdb/weir/internal/ingest/rows"
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// Read is a rows.Parser.
+func Read(in *input.Stream, out *rows.Writer) error {
+	var p parser
+	set := func(key string, v column.Value, spelling string) { out.SetSpelled(out.Field(key), v, spelling) }
+	for {
+		line, err := in.NextLine()
+		if line == "" {
+			return err
+		}
+		if fault := p.parse(line, set); fault != "" {
+			err = out.Malformed(line, "invalid logfmt: "+fault)
+		} else {
+			err = out.End()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// Resembles reports whether a line parses, and starts with a pair.
+func Resembles(line string) bool {
+	line = strings.TrimLeft(line, " \t")
+	key, _, found := strings.Cut(line, "=")
+	if !found || strings.ContainsAny(key, " \t,;{[") {
+		return false
+	}
+	return new(parser).parse(line, func(string, column.Value, string) {}) == ""
+}
+
+type parser struct{ scratch []byte }
+
+// parse visits the pairs of a line, and returns its fault or "".
+func (p *parser) parse(line string, set func(key string, v column.Value, spelling string)) string {
+	pairs, bare := 0, 0
+	for rest := strings.TrimLeft(line, " \t"); rest != ""; rest = strings.TrimLeft(rest, " \t") {
+		end := 0
+		for end < len(rest) && rest[end] > ' ' && rest[end] != '=' && rest[end] != '"' {
+			end++
+		}
+		if end == 0 || end < len(rest) && rest[end] == '"' {
+			return "expected a key, found " + input.Quote(rest)
+		}
+		key := rest[:end]
+		rest = rest[end:]
+		switch {
+		case strings.HasPrefix(rest, `="`):
+			var value string
+			var closed bool
+			if value, rest, closed = p.unquote(rest[2:]); !closed {
+				return "the value of " + input.Quote(key) + " has no closing quote"
+			}
+			if wordEnd(rest) > 0 {
+				return "expected a space after the value of " + input.Quote(key)
+			}
+			set(key, column.StringValue(value), value)
+			pairs++
+		case strings.HasPrefix(rest, "="):
+			end = wordEnd(rest)
+			set(key, rows.Typed(rest[1:end]), rest[1:end])
+			rest = rest[end:]
+			pairs++
+		default:
+			set(key, column.BoolValue(true), "")
+			bare++
+		}
+	}
+	if bare > pairs {
+		return "expected key=value pairs"
+	}
+	return ""
+}
+
+func wordEnd(text string) (end int) {
+	for end < len(text) && text[end] != ' ' && text[end] != '\t' {
+		end++
+	}
+	return end
+}
+
+// unquote reads up to a closing quote. An unknown escape, as in a Windows path, is kept as written.
+func (p *parser) unquote(text string) (value, rest string, closed bool) {
+	p.scratch = p.scratch[:0]
+	for {
+		i := strings.IndexAny(text, `"\`)
+		switch {
+		case i < 0:
+			return "", "", false
+		case text[i] == '"' && len(p.scratch) == 0:
+			return text[:i], text[i+1:], true
+		case text[i] == '"':
+			p.scratch = append(p.scratch, text[:i]...)
+			return column.View(p.scratch), text[i+1:], true
+		}
+		char, _, tail, err := strconv.UnquoteChar(text[i:], '"')
+		if err != nil {
+			char, tail = '\\', text[i+1:]
+		}
+		p.scratch, text = utf8.AppendRune(append(p.scratch, text[:i]...), char), tail
+	}
+}

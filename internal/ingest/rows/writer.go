@@ -1,0 +1,202 @@
+// Package rows is where the text formats put what they parse. It picks and reads
+// each row's time, keeps lines that do not parse, and fills in the report.
+//
+// Invariants:
+//   - Every row that a parser ends is stored. One with a fault also has
+//     ErrorField, and is reported once.
+//   - A parser takes a row from its stream before ending it, so the stream's line
+//     is the row's, and its window starts between rows.
+//   - No date is read in an order that the input leaves open or contradicts.
+package rows
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/weirdb/weir/internal/ingest/input"
+	"github.com/weirdb/weir/internal/ingest/times"
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// The fields of a line that is kept as text.
+const (
+	MessageField = "message"
+	ErrorField   = "parse_error"
+)
+
+// Parser reads a stream to its end. It can start between any two rows, which is
+// how a Writer looks ahead.
+type Parser func(*input.Stream, *Writer) error
+
+// Options say how to store rows.
+type Options struct {
+	Source    string
+	TimeField string // "" for the usual names
+	Zone      *time.Location
+	Now       time.Time
+	DateOrder times.Order // zero to take it from the input
+	Style     input.Style
+}
+
+// Writer builds the rows of one input at a time. The zero Writer is ready to Open.
+type Writer struct {
+	Options
+	Report Report
+
+	in      *input.Stream
+	parser  Parser
+	builder *column.Builder
+
+	held     []heldField // the current row's fields that may give its time
+	heldText []byte
+	fault    string
+
+	dates      dateOrder
+	timeless   int // rows that took the arrival time for want of another
+	notedEpoch bool
+	notedYear  bool
+}
+
+// Field is a handle for a name. It lasts as long as its Writer keeps the same TimeField.
+type Field struct {
+	slot *column.Slot
+	rank rank
+}
+
+// MayBeTime reports whether the field can give a row its time, or the date for it.
+func (f Field) MayBeTime() bool { return f.rank != ordinary }
+
+// Open starts on an input.
+func (w *Writer) Open(in *input.Stream, o Options, emit func(*column.Batch) error) {
+	builder := w.builder
+	if builder == nil {
+		builder = column.NewBuilder(o.Source, emit)
+	}
+	builder.Reuse(o.Source, emit)
+	*w = Writer{Options: o, Report: NewReport(), in: in, builder: builder, held: w.held[:0], heldText: w.heldText[:0]}
+	w.dates.possible = times.AnyOrder
+}
+
+// Run parses the whole input and emits the last rows.
+func (w *Writer) Run(parser Parser) error {
+	w.parser = parser
+	if err := parser(w.in, w); err != nil {
+		return err
+	}
+	if w.timeless > 0 {
+		w.noteTimeless()
+	}
+	return emitError(w.builder.Flush())
+}
+
+// Close drops the references that an idle Writer should not keep alive.
+func (w *Writer) Close() {
+	w.builder.Reuse("", nil)
+	w.Report, w.parser = Report{}, nil
+	if cap(w.held) > 64 || cap(w.heldText) > 4096 {
+		w.held, w.heldText = nil, nil
+	}
+}
+
+// Field returns the handle for a name. The empty name becomes "_".
+func (w *Writer) Field(name string) Field {
+	return Field{w.builder.Slot(cmp.Or(name, "_")), w.rankOf(name)}
+}
+
+// Set gives the current row a field, copying its text.
+func (w *Writer) Set(f Field, v column.Value) { w.SetSpelled(f, v, v.Text()) }
+
+// SetSpelled is Set for a value with the text it was read from, which is more
+// exact than a float if it turns out to be the time.
+func (w *Writer) SetSpelled(f Field, v column.Value, spelling string) {
+	if f.rank == ordinary {
+		w.builder.Set(f.slot, v)
+	} else {
+		w.hold(f, v, spelling)
+	}
+}
+
+// Flag gives the current row a fault, while keeping its fields.
+func (w *Writer) Flag(fault string) {
+	if w.fault != "" {
+		fault = w.fault + "; " + fault
+	}
+	w.fault = fault
+}
+
+// Abort forgets the current row.
+func (w *Writer) Abort() {
+	w.builder.AbortRow()
+	w.held, w.heldText, w.fault = w.held[:0], w.heldText[:0], ""
+}
+
+// Malformed stores text that does not parse in place of the current row.
+func (w *Writer) Malformed(text, fault string) error {
+	w.Abort()
+	w.builder.Set(w.builder.Slot(MessageField), column.StringValue(input.TrimLine(text)))
+	w.fault = fault
+	return w.EndAt(w.Now.UnixNano())
+}
+
+// EndAt completes a row whose time is known, and which has no field that MayBeTime.
+func (w *Writer) EndAt(nanos int64) error {
+	if w.fault != "" {
+		w.builder.Set(w.builder.Slot(ErrorField), column.StringValue(w.fault))
+		w.Report.AddError(w.in.Line(), w.fault)
+		w.fault = ""
+	}
+	w.Report.Accepted++
+	return emitError(w.builder.EndRow(nanos))
+}
+
+func emitError(err error) error {
+	if err != nil {
+		return fmt.Errorf("storing rows: %w", err)
+	}
+	return nil
+}
+
+// Typed reads an unquoted word as a number or a boolean where that loses nothing,
+// and otherwise as a string.
+func Typed(word string) column.Value {
+	switch {
+	case word == "":
+	case word[0] <= '9':
+		if v := Number(word); !v.IsNull() {
+			return v
+		}
+	case len(word) == 4 && strings.EqualFold(word, "true"):
+		return column.BoolValue(true)
+	case len(word) == 5 && strings.EqualFold(word, "false"):
+		return column.BoolValue(false)
+	}
+	return column.StringValue(word)
+}
+
+// Number reads a plain decimal number. It returns null for other text, and for
+// what is more likely a code: 007, +4930123, 12e45, or too many digits for 64 bits.
+func Number(word string) column.Value {
+	unsigned := word
+	if word != "" && (word[0] == '-' || word[0] == '+') {
+		unsigned = word[1:]
+	}
+	whole := 0
+	for whole < len(unsigned) && unsigned[whole]-'0' <= 9 {
+		whole++
+	}
+	rest := unsigned[whole:]
+	switch {
+	case whole > 1 && unsigned[0] == '0', unsigned == "", rest == ".":
+		return column.Value{}
+	case rest == "":
+		if v := column.ParseNumber(word); v.Kind() != column.Float && word[0] != '+' {
+			return v
+		}
+		return column.Value{}
+	case whole > 17, rest[0] != '.' && (whole != 1 || len(rest) < 2 || rest[1] != '+' && rest[1] != '-'):
+		return column.Value{}
+	}
+	return column.ParseNumber(word)
+}
