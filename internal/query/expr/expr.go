@@ -31,6 +31,7 @@ type Expr struct {
 	args    []*Expr
 	kernel  Kernel
 	cost    int
+	terms   int
 }
 
 // Function defines a scalar function.
@@ -70,7 +71,7 @@ func Column(name string) *Expr {
 	if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r != '_' && r != '#' && (r < 'a' || r > 'z') && (r < '0' || r > '9') }) {
 		text = strconv.Quote(name)
 	}
-	return &Expr{text: "$" + text, columns: []string{name}}
+	return &Expr{text: "$" + text, columns: []string{name}, terms: 1}
 }
 
 // Literal is a constant.
@@ -99,13 +100,14 @@ func Call(fn *Function, args ...*Expr) (*Expr, error) {
 }
 
 func newCall(fn *Function, kernel Kernel, args []*Expr) (*Expr, error) {
-	e := &Expr{fn: fn, args: args, kernel: kernel, cost: 1}
+	e := &Expr{fn: fn, args: args, kernel: kernel, cost: 1, terms: 1}
 	if fn.Costly {
 		e.cost = 100
 	}
 	texts := make([]string, len(args))
 	for i, arg := range args {
-		texts[i], e.columns, e.cost = arg.text, append(e.columns, arg.columns...), e.cost+arg.cost
+		texts[i], e.columns = arg.text, append(e.columns, arg.columns...)
+		e.cost, e.terms = e.cost+arg.cost, e.terms+arg.terms
 	}
 	if len(e.columns) == 0 {
 		return fold(e)
@@ -154,6 +156,9 @@ func (e *Expr) Columns() []string {
 	}
 	return e.columns
 }
+
+// Terms is the number of calls and column references in e.
+func (e *Expr) Terms() int { return e.terms }
 
 // AsColumn returns the name if e is a column.
 func (e *Expr) AsColumn() (string, bool) {

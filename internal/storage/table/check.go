@@ -41,7 +41,7 @@ func (r Report) OK() bool { return len(r.Problems) == 0 }
 // Check verifies the store under root without changing it. Damage goes in the
 // report. The error says that there is no store, or that it cannot be listed.
 func Check(ctx context.Context, root objstore.Store) (Report, error) {
-	objects := objstore.WithPrefix(root, shardFolder)
+	objects := objstore.WithPrefix(root, ShardFolder)
 	for range maxCheckAttempts {
 		before, err := manifest.Highest(ctx, objects)
 		if err != nil {
@@ -72,18 +72,18 @@ func (c *checker) failed(name string, err error) bool {
 	if corrupt, ok := errors.AsType[*column.CorruptError](err); ok {
 		name, err = corrupt.Object, corrupt.Err
 	}
-	c.Problems = append(c.Problems, Finding{shardFolder + name, err.Error()})
+	c.Problems = append(c.Problems, Finding{ShardFolder + name, err.Error()})
 	return true
 }
 
 func (c *checker) note(name, message string) {
-	c.Notes = append(c.Notes, Finding{shardFolder + name, message})
+	c.Notes = append(c.Notes, Finding{ShardFolder + name, message})
 }
 
 func (c *checker) run(ctx context.Context, highest uint64) error {
 	m, err := loadManifest(ctx, c.objects)
 	if errors.Is(err, ErrNoStore) {
-		return fmt.Errorf("%w: there is nothing under %s", err, shardFolder+manifest.Series.Prefix)
+		return fmt.Errorf("%w: there is nothing under %s", err, ShardFolder+manifest.Series.Prefix)
 	}
 	if c.failed(manifest.Series.Name(highest), err) {
 		return c.checkLog(ctx, nil)

@@ -46,7 +46,7 @@ func wantRightOrNamed(t *testing.T, objects objstore.Store, name string) {
 		defer s.Abandon()
 		found, err = scanAll(t.Context(), s.Snapshot())
 	}
-	named := isCorrupt(err) && strings.Contains(err.Error(), strings.TrimPrefix(name, shardFolder))
+	named := isCorrupt(err) && strings.Contains(err.Error(), strings.TrimPrefix(name, ShardFolder))
 	if !named && (err != nil || len(found) != 8) {
 		t.Fatalf("with %s damaged: %d rows, %v", name, len(found), err)
 	}
@@ -83,7 +83,7 @@ func TestLostManifestIsNotANewStore(t *testing.T) {
 	objects := everyKind(t)
 	must(t, objects.Delete(t.Context(), names(t, objects, manifest.Series.Prefix)[0]))
 	wantRightOrNamed(t, objects, manifest.Series.Prefix)
-	wantBlamed(t, objects, shardFolder+manifest.Series.Prefix)
+	wantBlamed(t, objects, ShardFolder+manifest.Series.Prefix)
 
 	_, err := Check(t.Context(), objstore.NewMemory())
 	wantError(t, err, ErrNoStore)
@@ -92,7 +92,7 @@ func TestLostManifestIsNotANewStore(t *testing.T) {
 func TestCheckAccountsForEveryRow(t *testing.T) {
 	for _, doubled := range []bool{false, true} {
 		objects := everyKind(t)
-		shard := objstore.WithPrefix(objects, shardFolder)
+		shard := objstore.WithPrefix(objects, ShardFolder)
 		m, err := loadManifest(t.Context(), shard)
 		must(t, err)
 		blamed, first := manifest.Series.Name(m.Number+1), m.State.Segments[0]
@@ -100,13 +100,13 @@ func TestCheckAccountsForEveryRow(t *testing.T) {
 			blamed, m.State.Segments = first.Name, []segmentEntry{first, first}
 		}
 		must(t, manifest.NewWriter(shard, m).Commit(t.Context(), m.State))
-		wantBlamed(t, objects, shardFolder+blamed)
+		wantBlamed(t, objects, ShardFolder+blamed)
 	}
 }
 
 func TestOrphansAreNotedAndOnlyOursAreDeleted(t *testing.T) {
 	objects := everyKind(t)
-	orphan, stranger := shardFolder+"tables/L/default/2025-03-01_000001-000099.parquet", shardFolder+"tables/notes.txt"
+	orphan, stranger := ShardFolder+"tables/L/default/2025-03-01_000001-000099.parquet", ShardFolder+"tables/notes.txt"
 	must(t, objects.Put(t.Context(), orphan, nil))
 	must(t, objects.Put(t.Context(), stranger, nil))
 	for _, notes := range []int{2, 1} {

@@ -138,7 +138,7 @@ func wantTidy(t testing.TB, objects objstore.Store) Report {
 
 func names(t testing.TB, objects objstore.Store, folder string) []string {
 	t.Helper()
-	found, err := objects.List(t.Context(), shardFolder+folder)
+	found, err := objects.List(t.Context(), ShardFolder+folder)
 	must(t, err)
 	var result []string
 	for _, object := range found {

@@ -21,7 +21,7 @@ func Open(ctx context.Context, root objstore.Store, options Options) (*Store, er
 	options = options.withDefaults()
 	s := &Store{
 		options:     options,
-		objects:     objstore.WithPrefix(root, shardFolder),
+		objects:     objstore.WithPrefix(root, ShardFolder),
 		cache:       segment.NewCache(options.CacheBytes),
 		closing:     make(chan struct{}),
 		wake:        make(chan struct{}, 1),

@@ -43,7 +43,8 @@ var (
 )
 
 const (
-	shardFolder  = "shards/0/"
+	// ShardFolder holds everything of the only shard.
+	ShardFolder  = "shards/0/"
 	maxNameBytes = 64
 )
 

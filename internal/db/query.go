@@ -1,0 +1,164 @@
+package db
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/dql"
+	"github.com/weirdb/weir/internal/query/exec"
+	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/stream/summary"
+)
+
+// What an answer was made from.
+const (
+	FromRows   = "raw"
+	FromStates = "streaming_aggregation"
+)
+
+// ErrTimeout marks a query that used up its time.
+var ErrTimeout = errors.New("query time limit exceeded")
+
+// maxExplainedRanges keeps the explanation of a scan of many cut slices readable.
+const maxExplainedRanges = 8
+
+// Query is a DQL request and how to run it. Now defaults to the database's clock.
+type Query struct {
+	dql.Request
+	DisableSummaries bool
+	Explain          bool
+	// Timeout may shorten the database's limit.
+	Timeout time.Duration
+}
+
+// Answer is the result of a query. It counts against the memory for queries until Release.
+type Answer struct {
+	*dql.Result
+	// Times is the range read; an end that was not given is at the limit of time.
+	Times column.Range
+	Step  time.Duration
+
+	Datasource   string
+	RowsScanned  int64
+	StatesMerged int
+	Cost         time.Duration
+	Explanation  *Explanation // if asked for
+
+	account *memory.Account
+}
+
+// Release gives back the answer's memory.
+func (a *Answer) Release() { a.account.Close() }
+
+// Explanation tells which states and scans made an answer.
+type Explanation struct {
+	Plan      []string       `json:"plan"`
+	Summaries []*summary.Use `json:"summaries"`
+	Scans     []Scan         `json:"scans"`
+}
+
+// Scan describes one read of stored rows.
+type Scan struct {
+	Reason string `json:"reason"`
+	// Ranges lists the first few of RangeCount.
+	Ranges      []string `json:"ranges"`
+	RangeCount  int      `json:"range_count"`
+	AfterSeq    uint64   `json:"after_seq,omitempty"`
+	RowsScanned int64    `json:"rows_scanned"`
+	RowsSkipped int64    `json:"rows_skipped"`
+}
+
+// Query answers a DQL query. A mistake in it is a *syntax.Error or a *dql.RequestError.
+func (db *DB) Query(ctx context.Context, q Query) (*Answer, error) {
+	started := time.Now()
+	if err := db.readers.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer db.readers.leave()
+	limit := db.options.QueryTimeout
+	if q.Timeout > 0 {
+		limit = min(limit, q.Timeout)
+	}
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+
+	answer := &Answer{Datasource: FromRows, account: db.queries.Open()}
+	if err := db.run(limited, q, answer); err != nil {
+		answer.Release()
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			return nil, fmt.Errorf("%w: it ran for more than %s", ErrTimeout, limit)
+		}
+		return nil, err
+	}
+	answer.Cost = time.Since(started)
+	return answer, nil
+}
+
+func (db *DB) run(ctx context.Context, q Query, answer *Answer) (err error) {
+	defer exec.CatchPanic(&err)
+	if q.Now.IsZero() {
+		q.Now = db.Now()
+	}
+	compiled, err := dql.Compile(q.Request, func(scan *plan.Scan) (column.Range, error) { return db.extent(ctx, scan) })
+	if err != nil {
+		return err
+	}
+	answer.Times, answer.Step = compiled.Times, time.Duration(compiled.Buckets.Step)
+
+	run := &exec.Run{Account: answer.account}
+	uses := []*summary.Use{}
+	if q.DisableSummaries {
+		snapshot := db.Store.Snapshot()
+		defer snapshot.Release()
+		run.Storage = summary.Storage(snapshot)
+	} else {
+		lease, err := db.Summaries.Begin(ctx, compiled.Plan, answer.account)
+		if err != nil {
+			return err
+		}
+		defer func() { lease.Finish(q.Text, answer.Result != nil) }()
+		run.Storage, run.HeadStarts, uses = summary.Storage(lease.Snapshot), lease.HeadStarts, append(uses, lease.Uses...)
+	}
+	if answer.Result, err = compiled.Run(ctx, run); err != nil {
+		return err
+	}
+	answer.RowsScanned = run.RowsScanned()
+	for _, use := range uses {
+		if answer.StatesMerged += use.StatesMerged; use.Accelerated {
+			answer.Datasource = FromStates
+		}
+	}
+	if q.Explain {
+		answer.Explanation = &Explanation{plan.Explain(compiled.Plan), uses, describeScans(run.Pieces)}
+	}
+	return nil
+}
+
+func describeScans(pieces []*exec.Piece) []Scan {
+	scans := []Scan{}
+	for _, piece := range pieces {
+		scan := Scan{piece.Reason, []string{}, len(piece.Times), piece.AfterSeq, piece.Rows.Load(), piece.SkippedRows.Load()}
+		for _, r := range piece.Times[:min(len(piece.Times), maxExplainedRanges)] {
+			scan.Ranges = append(scan.Ranges, plan.FormatRange(r))
+		}
+		scans = append(scans, scan)
+	}
+	return scans
+}
+
+func (db *DB) extent(ctx context.Context, scan *plan.Scan) (column.Range, error) {
+	snapshot := db.Store.Snapshot()
+	defer snapshot.Release()
+	run := exec.Run{Storage: summary.Storage(snapshot)}
+	blocks, err := run.Blocks(ctx, scan, &exec.Piece{Times: column.Ranges{}.Extend(scan.Times)})
+	extent := column.Range{Start: column.MaxTime, End: column.MinTime}
+	for _, block := range blocks {
+		times := block.Bounds().Times()
+		extent = column.Range{Start: min(extent.Start, times.Start), End: max(extent.End, times.End)}
+	}
+	return extent.Intersect(scan.Times), err
+}

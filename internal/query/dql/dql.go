@@ -1,0 +1,151 @@
+// Package dql is the DQL front end. It lowers a parsed query to the logical plan,
+// and shapes the plan's rows into series.
+//
+// Invariants:
+//   - DQL's loose rules for nulls and types become explicit functions in the plan.
+//   - Every error in a query is a *syntax.Error that points at its place, or a
+//     *RequestError that names the option.
+//   - What parses but cannot run is refused, never ignored.
+package dql
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/dql/syntax"
+	"github.com/weirdb/weir/internal/query/plan"
+)
+
+const (
+	// MaxPoints bounds the buckets of one series.
+	MaxPoints = 100_000
+	// DefaultRowLimit caps the raw rows of each series when nothing else does.
+	DefaultRowLimit = 1000
+	// maxTerms bounds the operators and field references of a query, each of which costs every worker a buffer.
+	maxTerms = 2000
+)
+
+// Request is a query and its options. Zero values mean "not given".
+type Request struct {
+	Text string
+	// Conditions is a further where list.
+	Conditions string
+
+	Now        time.Time
+	Start, End time.Time
+	Interval   time.Duration
+	MaxPoints  int
+	AlignTime  bool
+	Zone       *time.Location
+
+	// These override the text.
+	Limit, Offset, SLimit, SOffset int
+	OrderBy, SOrderBy              []Ordering
+
+	MaxDuration  time.Duration
+	SingleColumn bool
+}
+
+// Ordering names a column to sort by.
+type Ordering struct {
+	Column string
+	Desc   bool
+}
+
+// RequestError is a mistake in a request's options.
+type RequestError struct{ Message string }
+
+func (e *RequestError) Error() string { return e.Message }
+
+// Extent returns the smallest range that holds the stored rows a scan might read.
+type Extent func(*plan.Scan) (column.Range, error)
+
+// Query is a compiled query.
+type Query struct {
+	Plan *plan.Project
+	// Times is the range read; an end that was not given is at the limit of time.
+	Times   column.Range
+	Buckets plan.Buckets
+
+	compiler *compiler
+	layout   layout
+}
+
+// Compile parses and plans a request. It calls extent only if the request has no range and needs one.
+func Compile(request Request, extent Extent) (q *Query, err error) {
+	statement, err := syntax.Parse(request.Text)
+	if err != nil {
+		return nil, err
+	}
+	if request.Zone == nil {
+		request.Zone = time.UTC
+	}
+	c := &compiler{request: request, text: request.Text, extent: extent}
+	defer func() {
+		switch failure := recover().(type) {
+		case nil:
+		case refusal:
+			q, err = nil, failure.error
+		default:
+			panic(failure)
+		}
+	}()
+	switch s := statement.(type) {
+	case *syntax.Query:
+		return c.compile(s), nil
+	case *syntax.Show:
+		c.unsupported(s.Call.Func, "SHOW functions")
+	case *syntax.Outer:
+		c.refuseOuter(s.Calls[0].Func)
+	}
+	return nil, fmt.Errorf("cannot run a %T", statement)
+}
+
+// refusal carries an error up through the recursion of lowering, to Compile.
+type refusal struct{ error }
+
+// compiler holds what lowering one query needs.
+type compiler struct {
+	request Request
+	extent  Extent
+	// text is what the nodes being lowered point into; option names it if it is not the query.
+	text, option string
+
+	query     *syntax.Query
+	namespace Namespace
+	terms     int
+}
+
+func (c *compiler) errorAt(at syntax.Node, message, hint string) error {
+	if c.option != "" {
+		message = "in " + c.option + ": " + message
+	}
+	return syntax.NewError(c.text, at.Pos(), message, hint)
+}
+
+func (c *compiler) fail(at syntax.Node, message, hint string) {
+	panic(refusal{c.errorAt(at, message, hint)})
+}
+
+func (c *compiler) failRequest(format string, args ...any) {
+	panic(refusal{&RequestError{fmt.Sprintf(format, args...)}})
+}
+
+func (c *compiler) unsupported(at syntax.Node, what string) {
+	c.fail(at, "this version of Weir does not support "+what, "")
+}
+
+// within lowers nodes that were parsed from a request option rather than from the query.
+func (c *compiler) within(option, text string, lower func()) {
+	c.text, c.option = text, option
+	lower()
+	c.text, c.option = c.request.Text, ""
+}
+
+func didYouMean(word string, candidates []string) string {
+	if nearest := syntax.Suggest(word, candidates); nearest != "" {
+		return "did you mean " + nearest + "?"
+	}
+	return ""
+}

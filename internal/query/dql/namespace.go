@@ -1,0 +1,168 @@
+package dql
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/dql/syntax"
+	"github.com/weirdb/weir/internal/query/expr"
+	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/query/scalar"
+)
+
+// DefaultIndex is the index used when none is named.
+const DefaultIndex = "default"
+
+// anySourceField names the source in every namespace, metrics included.
+const anySourceField = "__source"
+
+// Namespace is a kind of data.
+type Namespace struct {
+	Name, LongName string
+	// Table is the namespace that holds the rows. Objects share theirs with their history.
+	Table string
+	// SourceField is what queries call the source's name.
+	SourceField string
+	// latestOnly marks a view of each object's latest row.
+	latestOnly bool
+}
+
+var namespaces = []Namespace{
+	{"M", "metric", "M", anySourceField, false},
+	{"L", "logging", "L", "source", false},
+	{"T", "tracing", "T", "service", false},
+	{"P", "profiling", "P", "service", false},
+	{"R", "rum", "R", "source", false},
+	{"N", "network", "N", "source", false},
+	{"E", "event", "E", "source", false},
+	{"S", "security", "S", "category", false},
+	{"O", "object", "O", "class", true},
+	{"CO", "custom_object", "CO", "class", true},
+	{"OH", "object_history", "O", "class", false},
+	{"COH", "custom_object_history", "CO", "class", false},
+	{"UE", "unrecovered_event", "UE", "source", false},
+	{"BL", "backup_log", "BL", "source", false},
+}
+
+// FindNamespace looks a namespace up by either name, in any case.
+func FindNamespace(name string) (Namespace, error) {
+	var known []string
+	for _, n := range namespaces {
+		if strings.EqualFold(name, n.Name) || strings.EqualFold(name, n.LongName) {
+			return n, nil
+		}
+		known = append(known, n.Name)
+	}
+	return Namespace{}, fmt.Errorf("unknown namespace %q: use one of %s", name, strings.Join(known, ", "))
+}
+
+// storedName returns the column that a query means by name. Storage calls the
+// source "source"; where a namespace calls it something else, a row's own field
+// of that name takes the trailing underscore instead.
+func (n Namespace) storedName(name string) string {
+	base := strings.TrimRight(name, "_")
+	switch {
+	case name == n.SourceField || name == anySourceField:
+		return column.SourceName
+	case n.SourceField == column.SourceName:
+	case base == n.SourceField:
+		return name[:len(name)-1]
+	case base == column.SourceName:
+		return name + "_"
+	}
+	return name
+}
+
+// visibleName is the inverse of storedName, for fields.
+func (n Namespace) visibleName(stored string) string {
+	base := strings.TrimRight(stored, "_")
+	switch {
+	case n.SourceField == column.SourceName:
+	case base == n.SourceField:
+		return stored + "_"
+	case base == column.SourceName:
+		return stored[:len(stored)-1]
+	}
+	return stored
+}
+
+func (c *compiler) resolveNamespace() {
+	name := c.query.Namespace
+	if name == nil {
+		c.namespace = namespaces[0]
+		return
+	}
+	var err error
+	if c.namespace, err = FindNamespace(name.Text); err != nil {
+		c.fail(name, err.Error(), "logs are L, metrics M and traces T")
+	}
+	if c.namespace.latestOnly {
+		c.fail(name, "this version of Weir does not support reading only each object's latest row",
+			c.namespace.Name+"H:: reads every row")
+	}
+}
+
+// tables returns the indexes named in the text or, as older queries do, in a condition.
+func (c *compiler) tables(where *expr.Expr) []plan.Table {
+	var indexes []string
+	for _, index := range c.query.Indexes {
+		indexes = append(indexes, index.Value)
+	}
+	for _, part := range expr.Conjuncts(where) {
+		if fn, args := part.AsCall(); fn == scalar.In && len(indexes) == 0 {
+			if name, _ := args[0].AsColumn(); name == column.TableName {
+				for _, arg := range args[1:] {
+					v, _ := arg.AsLiteral()
+					indexes = append(indexes, string(v.AppendText(nil)))
+				}
+			}
+		}
+	}
+	if len(indexes) == 0 {
+		indexes = []string{DefaultIndex}
+	}
+	slices.Sort(indexes)
+	var tables []plan.Table
+	for _, index := range slices.Compact(indexes) {
+		tables = append(tables, plan.Table{Namespace: c.namespace.Table, Index: index})
+	}
+	return tables
+}
+
+// sources returns the condition on the source's name, and the name if there is just one.
+func (c *compiler) sources() (condition *expr.Expr, only string) {
+	source := expr.Column(column.SourceName)
+	var names []string
+	var options []*expr.Expr
+	for _, node := range c.query.Sources {
+		switch s := node.(type) {
+		case *syntax.Name:
+			names = append(names, s.Text)
+		case *syntax.String:
+			names = append(names, s.Value)
+		case *syntax.Regex:
+			if _, err := regexp.Compile(s.Pattern); err != nil {
+				c.fail(s, err.Error(), "")
+			}
+			options = append(options, c.call(s, scalar.Regex, source, stringLiteral(s.Pattern)))
+		case *syntax.Star:
+			options = append(options, expr.Literal(column.BoolValue(true)))
+		default:
+			c.unsupported(node, "subqueries")
+		}
+	}
+	if len(c.query.Sources) == 0 {
+		return nil, ""
+	}
+	if len(names) == 1 && len(options) == 0 {
+		only = names[0]
+	}
+	values := make([]*expr.Expr, len(names))
+	for i, name := range names {
+		values[i] = stringLiteral(name)
+	}
+	return c.call(c.query, expr.OrFunc, append(options, c.in(c.query, source, values))...), only
+}

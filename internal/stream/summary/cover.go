@@ -1,0 +1,132 @@
+package summary
+
+import (
+	"context"
+	"time"
+
+	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/exec"
+	"github.com/weirdb/weir/internal/query/grid"
+	"github.com/weirdb/weir/internal/query/plan"
+)
+
+// statesPerCheck is how many states are merged between looks at the memory budget and the deadline.
+const statesPerCheck = 8192
+
+// cover builds the part of an answer that a body's states can give.
+type cover struct {
+	body   *body
+	result *grid.Grid
+	merger *grid.Merger
+	used   []TierUse // for each tier
+	// cut holds the covered times that no whole cell fits.
+	cut column.Ranges
+
+	account   *memory.Account
+	charged   int64
+	unchecked int
+}
+
+// answer fills in use and returns the states for an aggregate, with the scans that complete them.
+func (b *body) answer(ctx context.Context, use *Use, columns []int, seq uint64, account *memory.Account) (*exec.HeadStart, error) {
+	c := cover{body: b, account: account, used: make([]TierUse, len(b.tiers))}
+	c.result = exec.Grouping{Keys: use.shape.keys, States: use.states}.NewGrid()
+	c.merger = grid.NewMerger(b.groups, c.result.Groups, columns)
+
+	asked := column.Ranges{}.Extend(use.times)
+	covered := b.covered.Intersect(asked)
+	for _, r := range covered {
+		if err := c.fillBuckets(ctx, r, use.node.Buckets); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.check(ctx); err != nil {
+		return nil, err
+	}
+
+	start := &exec.HeadStart{States: c.result}
+	scan := func(reason string, times column.Ranges, afterSeq uint64) {
+		if len(times) > 0 {
+			start.Missing = append(start.Missing, &exec.Piece{Reason: reason, Times: times, AfterSeq: afterSeq})
+		}
+	}
+	scan("cut slices", c.cut, 0)
+	scan("history not yet built", asked.Subtract(covered), 0)
+	if seq > b.applied {
+		scan("rows not yet applied", covered.Subtract(c.cut), b.applied)
+	}
+	for i, tierUse := range c.used {
+		if tierUse.Cells > 0 {
+			tierUse.Width = widthName(b.tiers[i].width)
+			use.Tiers, use.StatesMerged = append(use.Tiers, tierUse), use.StatesMerged+tierUse.States
+		}
+	}
+	// Knowing that nothing matches is an answer from states too.
+	use.Accelerated = use.StatesMerged > 0 || len(covered) > 0 && len(c.cut) == 0
+	if data := b.extent(); use.Accelerated && !data.Intersect(use.times).Empty() {
+		use.scanTime = time.Duration(float64(b.scanTime) * length(data.Intersect(use.times)) / length(data))
+	}
+	return start, nil
+}
+
+func length(r column.Range) float64 { return float64(r.End) - float64(r.Start) }
+
+// fillBuckets covers each bucket of r, leaping over those in which nothing happened.
+func (c *cover) fillBuckets(ctx context.Context, r column.Range, buckets plan.Buckets) error {
+	finest := c.body.tiers[0]
+	for !r.Empty() {
+		ahead := finest.cells.Within(column.Range{Start: column.Floor(r.Start, finest.width), End: r.End})
+		if len(ahead) == 0 {
+			break
+		}
+		bucket := buckets.Of(max(r.Start, ahead[0].Start))
+		if err := c.fill(ctx, bucket.Intersect(r), bucket.Start, len(c.body.tiers)-1); err != nil {
+			return err
+		}
+		r.Start = bucket.End
+	}
+	return nil
+}
+
+// fill covers r, which lies in one bucket, with the cells of a tier that fit, and the rest with finer ones.
+func (c *cover) fill(ctx context.Context, r column.Range, bucket int64, level int) error {
+	if r.Empty() {
+		return nil
+	}
+	if level < 0 {
+		if finest := c.body.tiers[0]; len(finest.cells.Within(r.RoundOut(finest.width))) > 0 {
+			c.cut = c.cut.Extend(r)
+		}
+		return nil
+	}
+	t := c.body.tiers[level]
+	whole := column.Range{Start: column.Ceil(r.Start, t.width), End: column.Floor(r.End, t.width)}
+	if whole.Empty() {
+		return c.fill(ctx, r, bucket, level-1)
+	}
+	if err := c.fill(ctx, column.Range{Start: r.Start, End: whole.Start}, bucket, level-1); err != nil {
+		return err
+	}
+	for _, cell := range t.cells.Within(whole) {
+		c.merger.Add(t.cells, cell, c.result, bucket)
+		c.used[level].Cells++
+		c.used[level].States += len(cell.Members)
+		if c.unchecked += len(cell.Members); c.unchecked >= statesPerCheck {
+			if err := c.check(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return c.fill(ctx, column.Range{Start: whole.End, End: r.End}, bucket, level-1)
+}
+
+func (c *cover) check(ctx context.Context) error {
+	c.merger.Flush()
+	size := c.result.Bytes() + c.result.Groups.Bytes()
+	if err := c.account.Grow(size - c.charged); err != nil {
+		return err
+	}
+	c.charged, c.unchecked = size, 0
+	return ctx.Err()
+}

@@ -1,0 +1,171 @@
+package summary
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/plan"
+)
+
+const (
+	// maxSummaries bounds the work that each commit causes.
+	maxSummaries = 4096
+	// retireAfter lets a dashboard's summaries outlast a long weekend.
+	retireAfter = 96 * time.Hour
+	// refusalPause keeps a shape that did not fit from being built over and over.
+	refusalPause = 10 * time.Minute
+	saveInterval = 5 * time.Minute
+	// unsavedRows is how far a saved copy may fall behind rows that did not change it, which a restart would read again.
+	unsavedRows = 1 << 20
+
+	reasonNoRoom = "its states did not fit the memory for summaries; it will be tried again later"
+)
+
+// enforceBudget frees memory from the summaries that save the least time for each byte.
+func (m *Manager) enforceBudget(ctx context.Context) {
+	for {
+		s, tooMany := m.victim()
+		if s == nil {
+			return
+		}
+		b := cmp.Or(s.successor, s.body)
+		// Finer tiers only shorten the scans at the edges, so they go first if that helps.
+		if !tooMany && len(b.tiers) > 1 && b.tiers[0].cells.Bytes() > b.bytes()/8 {
+			s.dropFinestTier(b)
+			m.publish(s)
+		} else {
+			m.giveUp(ctx, s, memory.ErrTooLarge)
+		}
+	}
+}
+
+// victim returns the least valuable summary if there are too many, or they hold too much.
+func (m *Manager) victim() (least *summary, tooMany bool) {
+	now := m.options.Now()
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	var total int64
+	for _, s := range m.summaries {
+		total += s.status.bytes
+	}
+	if tooMany = len(m.summaries) > maxSummaries; !tooMany && total <= m.options.Bytes {
+		return nil, false
+	}
+	value := func(s *summary) float64 {
+		if s.status.bytes > m.options.Bytes {
+			return -1 // Evicting others would not make room for it.
+		}
+		return s.demand.worthAt(now) / float64(max(s.status.bytes, bodyOverheadBytes))
+	}
+	for _, s := range m.summaries {
+		if least == nil || value(s) < value(least) {
+			least = s
+		}
+	}
+	return least, tooMany
+}
+
+// giveUp drops a summary that cannot be kept. If it was being extended with new
+// states and merely ran out of room, only those are dropped.
+func (m *Manager) giveUp(ctx context.Context, s *summary, cause error) {
+	refused := sighting{m.options.Now().Add(refusalPause), reasonNoRoom}
+	noRoom := errors.Is(cause, memory.ErrTooLarge)
+	if !noRoom {
+		m.options.Logger.Warn("a summary could not be maintained and was dropped", "summary", s.id, "error", cause)
+		refused.reason = "its summary could not be maintained: " + cause.Error()
+	}
+	extending := noRoom && s.successor != nil
+	m.mutex.Lock()
+	m.counters.Evicted++
+	if extending {
+		s.demand.keepStates(func(state plan.State, _ time.Time) bool {
+			kept := state.In(s.body.states) >= 0
+			if !kept {
+				m.sightings.Add(stateKey(s.id, state), refused)
+			}
+			return kept
+		})
+	} else {
+		// The states are refused and not the shape, which a smaller panel may share.
+		for _, state := range s.body.states {
+			m.sightings.Add(stateKey(s.id, state), refused)
+		}
+	}
+	m.mutex.Unlock()
+	if s.successor = nil; extending {
+		m.publish(s)
+	} else {
+		m.remove(ctx, s)
+	}
+}
+
+func (m *Manager) remove(ctx context.Context, s *summary) {
+	m.mutex.Lock()
+	delete(m.summaries, s.id)
+	m.mutex.Unlock()
+	m.deleteObject(ctx, s.object)
+}
+
+// Drop removes a summary, and reports whether it existed. Its queries will admit it again.
+func (m *Manager) Drop(ctx context.Context, id string) bool {
+	m.turn.Lock()
+	defer m.turn.Unlock()
+	m.mutex.Lock()
+	s := m.summaries[id]
+	m.sightings.Remove(id)
+	m.mutex.Unlock()
+	if s != nil {
+		m.remove(ctx, s)
+	}
+	return s != nil
+}
+
+// tidy retires what is no longer asked for, and saves what has changed.
+func (m *Manager) tidy(ctx context.Context) {
+	now := m.options.Now()
+	for _, s := range m.list() {
+		m.mutex.Lock()
+		unused, due := now.Sub(s.demand.lastUsed) > retireAfter, now.Sub(s.demand.trimmed) > retireAfter
+		if unused {
+			m.counters.Retired++
+			m.sightings.Remove(s.id)
+		}
+		m.mutex.Unlock()
+		if unused {
+			m.remove(ctx, s)
+			continue
+		} else if due && s.successor == nil {
+			m.trim(s, now)
+		}
+		if (s.changed || s.body.applied-s.savedSeq > unsavedRows) && now.Sub(s.savedAt) >= saveInterval {
+			m.save(ctx, s)
+		}
+	}
+}
+
+// trim forgets the history and the states that no query has needed for a while.
+// Without it a panel on the last hour would keep states for ever.
+func (m *Manager) trim(s *summary, now time.Time) {
+	m.mutex.Lock()
+	d := &s.demand
+	var days column.Ranges
+	for _, r := range d.recentTimes {
+		days = days.Extend(r.RoundOut(plan.Day))
+	}
+	if len(days) > 0 {
+		d.times, d.recentTimes = d.recentTimes, nil
+	}
+	d.trimmed = now
+	d.keepStates(func(_ plan.State, used time.Time) bool { return now.Sub(used) <= retireAfter })
+	states := slices.DeleteFunc(slices.Clone(d.states), func(state plan.State) bool { return state.In(s.body.states) < 0 })
+	m.mutex.Unlock()
+	if len(days) > 0 && (len(states) < len(s.body.states) || len(s.body.covered.Subtract(days)) > 0) {
+		s.replaceBody(s.body.trimmed(s.shape, states, days))
+		m.publish(s)
+	}
+}

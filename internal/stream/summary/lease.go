@@ -1,0 +1,159 @@
+package summary
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/exec"
+	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/storage/table"
+)
+
+// maxBackfillWait is how long a query waits for states that are being built,
+// rather than race the backfill over the same rows.
+const maxBackfillWait = 2 * time.Second
+
+// Lease is one query's snapshot, and what summaries know of its aggregates at that snapshot.
+type Lease struct {
+	Snapshot   *table.Snapshot
+	HeadStarts map[*plan.Aggregate]*exec.HeadStart
+	Uses       []*Use
+
+	manager *Manager
+	started time.Time
+}
+
+// Use tells how one aggregate of a query was served.
+type Use struct {
+	Summary     string `json:"summary"`
+	Accelerated bool   `json:"accelerated"`
+	// Reason says why not.
+	Reason       string    `json:"reason,omitempty"`
+	Tiers        []TierUse `json:"tiers,omitempty"`
+	StatesMerged int       `json:"states_merged"`
+
+	node   *plan.Aggregate
+	shape  shape
+	states []plan.State
+	times  column.Range
+	// usable is false if no summary could ever serve the aggregate.
+	usable bool
+	// scanTime estimates what scanning instead would have taken.
+	scanTime time.Duration
+}
+
+// TierUse counts what an answer took from one tier. A state is all of one group's aggregates in one cell.
+type TierUse struct {
+	Width  string `json:"width"`
+	Cells  int    `json:"cells"`
+	States int    `json:"states"`
+}
+
+// Begin takes a snapshot for a plan, and merges the states that its aggregates can use.
+// Call Finish on the lease once the plan has run.
+func (m *Manager) Begin(ctx context.Context, root plan.Node, account *memory.Account) (*Lease, error) {
+	lease := &Lease{manager: m, HeadStarts: map[*plan.Aggregate]*exec.HeadStart{}}
+	plan.Walk(root, func(n plan.Node) {
+		if node, ok := n.(*plan.Aggregate); ok {
+			if scan, ok := node.Input.(*plan.Scan); ok {
+				lease.Uses = append(lease.Uses, newUse(node, scan))
+			}
+		}
+	})
+	found := m.await(ctx, lease.Uses)
+	lease.started = time.Now()
+	for _, id := range slices.Sorted(maps.Keys(found)) {
+		found[id].lock.RLock()
+		defer found[id].lock.RUnlock()
+	}
+	lease.Snapshot = m.store.Snapshot()
+	for _, use := range lease.Uses {
+		s := found[use.Summary]
+		if s == nil || !use.usable {
+			continue
+		}
+		columns := s.body.columnsOf(use.states)
+		if columns == nil {
+			use.Reason = "the summary does not have these aggregates yet"
+			continue
+		}
+		start, err := s.body.answer(ctx, use, columns, lease.Snapshot.Seq(), account)
+		if err != nil {
+			lease.Snapshot.Release()
+			return nil, err
+		}
+		if lease.HeadStarts[use.node] = start; !use.Accelerated {
+			use.Reason = "no stored state fits this range and step"
+		}
+	}
+	return lease, nil
+}
+
+func newUse(node *plan.Aggregate, scan *plan.Scan) *Use {
+	use := &Use{node: node, shape: shapeOf(node, scan), times: scan.Times}
+	use.Summary = use.shape.id()
+	use.states, _ = node.States()
+	switch step := node.Buckets.Step; {
+	case step != 0 && step < sliceWidth:
+		use.Reason = "the step is shorter than a 10s slice"
+	case scan.Times.Empty():
+		use.Reason = "the range is empty"
+	case len(use.states) > maxStates:
+		use.Reason = "the query has too many different aggregates"
+	default:
+		use.usable = true
+	}
+	return use
+}
+
+// await returns the summaries that exist for these uses, after a bounded wait for any backfill that they need.
+func (m *Manager) await(ctx context.Context, uses []*Use) map[string]*summary {
+	var timeout <-chan time.Time
+	for {
+		found, pending := map[string]*summary{}, false
+		m.mutex.Lock()
+		for _, use := range uses {
+			if s := m.summaries[use.Summary]; s != nil && use.usable {
+				found[s.id], pending = s, pending || s.isBuilding(use)
+			}
+		}
+		progress := m.progress
+		m.mutex.Unlock()
+		if !pending || m.options.Manual {
+			return found
+		}
+		if timeout == nil {
+			timeout = time.After(maxBackfillWait)
+		}
+		select {
+		case <-progress:
+		case <-timeout:
+			return found
+		case <-ctx.Done():
+			return found
+		}
+	}
+}
+
+// isBuilding reports whether states that a use needs were asked for earlier and are not ready.
+func (s *summary) isBuilding(use *Use) bool {
+	if !containsAll(s.demand.states, use.states) {
+		return false
+	}
+	return !containsAll(s.status.states, use.states) || len(s.demand.times.Subtract(s.status.covered).Overlapping(use.times)) > 0
+}
+
+// Finish releases the snapshot. A query that succeeded counts towards admission;
+// doing that last keeps the backfill from competing with the query's own scan.
+func (l *Lease) Finish(query string, succeeded bool) {
+	l.Snapshot.Release()
+	for _, use := range l.Uses {
+		if succeeded && use.usable {
+			l.manager.record(use, query, time.Since(l.started))
+		}
+	}
+}

@@ -1,0 +1,206 @@
+package summary
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/exec"
+	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/storage/table"
+)
+
+const (
+	// defaultBackfillRows keeps a step short, so that new rows and other summaries do not wait long behind it.
+	defaultBackfillRows = 1 << 20
+	// commitPause lets commits gather, since applying many together costs less. Queries scan what is waiting.
+	commitPause = 50 * time.Millisecond
+	// idlePause is how often saving and retiring are considered when nothing else happens.
+	idlePause = 30 * time.Second
+)
+
+func (m *Manager) wakeMaintainer() {
+	select {
+	case m.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (m *Manager) maintain(ctx context.Context) {
+	for ctx.Err() == nil {
+		committed := m.store.Committed()
+		if m.Step(ctx) {
+			continue
+		}
+		select {
+		case <-committed:
+			select {
+			case <-time.After(commitPause):
+			case <-m.wake:
+			case <-ctx.Done():
+			}
+		case <-time.After(idlePause):
+		case <-m.wake:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// list returns the summaries in order of id.
+func (m *Manager) list() []*summary {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return slices.SortedFunc(maps.Values(m.summaries), func(a, b *summary) int { return strings.Compare(a.id, b.id) })
+}
+
+// Step applies the rows committed so far to every summary, and builds one stretch
+// of missing history. It reports whether more history may be missing.
+func (m *Manager) Step(ctx context.Context) (more bool) {
+	m.turn.Lock()
+	defer m.turn.Unlock()
+	snapshot := m.store.Snapshot()
+	defer snapshot.Release()
+
+	all, first := m.list(), m.rotation
+	for i := range all {
+		// Starting after the last one backfilled shares that work out evenly.
+		at := (first + i) % len(all)
+		s := all[at]
+		backfilled, err := m.advance(ctx, snapshot, s, !more)
+		if ctx.Err() != nil {
+			return false
+		} else if err != nil {
+			m.giveUp(ctx, s, err)
+		} else {
+			m.publish(s)
+		}
+		if backfilled {
+			more, m.rotation = true, at+1
+		}
+	}
+	m.enforceBudget(ctx)
+
+	m.mutex.Lock()
+	close(m.progress)
+	m.progress = make(chan struct{})
+	m.mutex.Unlock()
+	if !more {
+		m.tidy(ctx)
+	}
+	return more
+}
+
+func (m *Manager) advance(ctx context.Context, snapshot *table.Snapshot, s *summary, mayBackfill bool) (backfilled bool, err error) {
+	defer exec.CatchPanic(&err)
+	m.mutex.Lock()
+	states, wanted := s.demand.states, s.demand.times
+	m.mutex.Unlock()
+
+	if err := m.catchUp(ctx, snapshot, s, s.body); err != nil {
+		return false, err
+	}
+	// States cannot be added to cells already built, so a successor with all of
+	// them is built while the body goes on serving the panels that it can.
+	target := s.body
+	if containsAll(s.body.states, states) {
+		s.successor = nil
+	} else {
+		if s.successor == nil || !containsAll(s.successor.states, states) {
+			s.successor = newBody(s.shape, states, tierWidths, 0)
+		}
+		target, wanted = s.successor, wanted.Union(s.body.covered)
+		if err := m.catchUp(ctx, snapshot, s, target); err != nil {
+			return false, err
+		}
+	}
+	if missing := wanted.Subtract(target.covered); len(missing) > 0 && mayBackfill {
+		if err := m.backfill(ctx, snapshot, s, target, missing); err != nil {
+			return true, err
+		}
+		backfilled = true
+	}
+	if target == s.successor && len(wanted.Subtract(target.covered)) == 0 {
+		s.replaceBody(target)
+		s.successor = nil
+	}
+	return backfilled, nil
+}
+
+func (s *summary) replaceBody(b *body) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	s.body, s.changed, s.savedAt = b, true, time.Time{}
+}
+
+func (m *Manager) catchUp(ctx context.Context, snapshot *table.Snapshot, s *summary, b *body) error {
+	if b.applied == snapshot.Seq() {
+		return nil
+	}
+	return m.fold(ctx, snapshot, s, b, b.covered, b.applied)
+}
+
+// backfill builds the newest stretch of the missing times.
+func (m *Manager) backfill(ctx context.Context, snapshot *table.Snapshot, s *summary, b *body, missing column.Ranges) error {
+	run := exec.Run{Storage: Storage(snapshot)}
+	blocks, err := run.Blocks(ctx, s.shape.scan(nil), &exec.Piece{Times: missing})
+	if err != nil {
+		return err
+	}
+	bounds := make([]column.Bounds, len(blocks))
+	for i, block := range blocks {
+		bounds[i] = block.Bounds()
+	}
+	slices.SortFunc(bounds, func(x, y column.Bounds) int { return cmp.Compare(y.MinTime, x.MinTime) })
+	rows := 0
+	for _, block := range bounds {
+		if rows += block.Rows; rows >= m.options.BackfillRows {
+			// The block overlaps the missing times, so this stretch is never empty.
+			missing = missing.Intersect(column.Ranges{{Start: column.Floor(block.MinTime, sliceWidth), End: column.MaxTime}})
+			break
+		}
+	}
+	return m.fold(ctx, snapshot, s, b, missing, 0)
+}
+
+// fold adds to a body the rows at these times after a sequence number. The body
+// then covers those times, and has applied the snapshot.
+func (m *Manager) fold(ctx context.Context, snapshot *table.Snapshot, s *summary, b *body, times column.Ranges, afterSeq uint64) error {
+	account := m.working.Open()
+	defer account.Close()
+	started := time.Now()
+	run, piece := exec.Run{Storage: Storage(snapshot), Account: account}, &exec.Piece{Times: times, AfterSeq: afterSeq}
+	by := exec.Grouping{Buckets: plan.Buckets{Step: b.tiers[0].width}, Keys: s.shape.keys, States: b.states}
+	change, err := run.Accumulate(ctx, s.shape.scan(b.states), []*exec.Piece{piece}, by)
+	if errors.Is(err, memory.ErrTooLarge) && len(b.tiers) > 1 {
+		account.Close()
+		s.dropFinestTier(b)
+		return m.fold(ctx, snapshot, s, b, times, afterSeq)
+	} else if err != nil {
+		return err
+	}
+
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	if rows := piece.Rows.Load() + piece.SkippedRows.Load(); rows > 0 {
+		b.rows, b.scanTime = b.rows+rows, b.scanTime+time.Since(started)
+	}
+	// Nothing is covered meanwhile, so that even a panic leaves no half-merged state in use.
+	before := b.covered
+	b.covered = nil
+	b.absorb(change)
+	b.covered, b.applied = before.Union(times), snapshot.Seq()
+	s.changed = s.changed || change.Slots() > 0 || !slices.Equal(before, b.covered)
+	return nil
+}
+
+func (s *summary) dropFinestTier(b *body) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	b.dropFinestTier()
+}

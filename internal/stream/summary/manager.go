@@ -1,0 +1,106 @@
+package summary
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/exec"
+	"github.com/weirdb/weir/internal/query/expr"
+	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/storage/table"
+)
+
+// Options configures a Manager.
+type Options struct {
+	// Bytes bounds the states kept. Changes being computed may take half as much again.
+	Bytes int64
+	// Library finds the functions of restored summaries.
+	Library expr.Library
+	Now     func() time.Time
+	Logger  *slog.Logger
+	// BackfillRows is about how many rows of history one step reads. Zero selects the default.
+	BackfillRows int
+	// Manual leaves all upkeep to calls of Step.
+	Manual bool
+}
+
+// Manager admits, maintains, saves and evicts the summaries of one store.
+type Manager struct {
+	store   *table.Store
+	options Options
+	working *memory.Budget
+
+	// turn is held by whoever acts as the maintainer, and guards the fields below it.
+	turn       sync.Mutex
+	lastObject uint64
+	rotation   int
+
+	wake chan struct{}
+	stop context.CancelFunc
+	done chan struct{}
+
+	mutex     sync.Mutex
+	summaries map[string]*summary
+	sightings *simplelru.LRU[string, sighting]
+	// progress is closed and replaced after each step.
+	progress chan struct{}
+	counters Counters
+}
+
+// Open restores the saved summaries and starts to maintain them.
+func Open(ctx context.Context, store *table.Store, options Options) (*Manager, error) {
+	options.BackfillRows = cmp.Or(options.BackfillRows, defaultBackfillRows)
+	sightings, err := simplelru.NewLRU[string, sighting](maxSightings, nil)
+	if err != nil {
+		return nil, err
+	}
+	m := &Manager{
+		store: store, options: options, working: memory.NewBudget("building summaries", options.Bytes/2),
+		wake: make(chan struct{}, 1), done: make(chan struct{}), progress: make(chan struct{}),
+		summaries: map[string]*summary{}, sightings: sightings,
+	}
+	if err := m.restore(ctx); err != nil {
+		return nil, err
+	}
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	m.stop = stop
+	go func() {
+		defer close(m.done)
+		if !options.Manual {
+			m.maintain(background)
+		}
+	}()
+	return m, nil
+}
+
+// Abandon stops upkeep without saving, as a crash would.
+func (m *Manager) Abandon() {
+	m.stop()
+	<-m.done
+}
+
+// Close stops upkeep and saves what has changed. A failure to save is only logged.
+func (m *Manager) Close(ctx context.Context) {
+	m.Abandon()
+	m.turn.Lock()
+	defer m.turn.Unlock()
+	for _, s := range m.list() {
+		if s.changed || s.savedSeq != s.body.applied {
+			m.save(ctx, s)
+		}
+	}
+}
+
+// Storage lets the executor read a snapshot.
+func Storage(snapshot *table.Snapshot) exec.Storage {
+	return func(ctx context.Context, t plan.Table, selection column.Selection) ([]column.Block, error) {
+		return snapshot.Blocks(ctx, table.ID(t), selection)
+	}
+}

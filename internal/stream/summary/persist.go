@@ -1,0 +1,206 @@
+package summary
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/weirdb/weir/internal/codec"
+	"github.com/weirdb/weir/internal/query/agg"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/expr"
+	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/storage/objstore"
+)
+
+// Folder holds a shard's saved summaries. It may be deleted whenever the server is stopped.
+const Folder = "summaries/"
+
+var format = objstore.Format{Magic: "WSUM", Version: 1}
+
+// Objects cannot be overwritten, so each save takes the next number and then deletes the older copy.
+var saves = objstore.Series{Prefix: Folder, Suffix: ".summary"}
+
+func (m *Manager) save(ctx context.Context, s *summary) {
+	m.mutex.Lock()
+	header := appendDemand(appendShape(codec.AppendString(nil, m.store.ID()), s.shape), &s.demand)
+	m.mutex.Unlock()
+	m.lastObject++
+	name := saves.Name(m.lastObject)
+	s.savedAt = m.options.Now()
+	if err := m.store.Objects().Put(ctx, name, format.Wrap(s2.Encode(nil, appendBody(header, s.body)))); err != nil {
+		m.options.Logger.Warn("a summary could not be saved", "summary", s.id, "error", err)
+		m.deleteObject(ctx, name) // The put may have landed all the same.
+		return
+	}
+	m.deleteObject(ctx, s.object)
+	s.object, s.savedSeq, s.changed = name, s.body.applied, false
+}
+
+// deleteObject only logs a failure, since the next start removes what is left over.
+func (m *Manager) deleteObject(ctx context.Context, name string) {
+	if name == "" {
+		return
+	}
+	if err := m.store.Objects().Delete(ctx, name); err != nil {
+		m.options.Logger.Warn("a saved summary could not be deleted", "error", err)
+	}
+}
+
+// restore loads the newest copy of each summary, as far as the budget allows, and deletes the rest.
+func (m *Manager) restore(ctx context.Context) error {
+	objects, err := saves.List(ctx, m.store.Objects())
+	if err != nil {
+		return err
+	}
+	var held int64
+	for _, object := range slices.Backward(objects) {
+		m.lastObject = max(m.lastObject, object.Number)
+		s, storeID, err := load(ctx, m.store.Objects(), object.Name, m.options.Library)
+		if err == nil && (storeID != m.store.ID() || s.body.applied > m.store.Stats().Seq) {
+			err = errors.New("it summarises rows that this store does not have")
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			m.options.Logger.Warn("a saved summary was discarded", "object", object.Name, "error", err)
+		} else if m.summaries[s.id] == nil && held+s.body.bytes() <= m.options.Bytes {
+			held += s.body.bytes()
+			s.savedAt, m.summaries[s.id] = m.options.Now(), s
+			m.publish(s)
+			continue
+		}
+		m.deleteObject(ctx, object.Name)
+	}
+	return nil
+}
+
+// Check decodes every saved summary under a shard's prefix, and calls report for each with its fault, or nil.
+func Check(ctx context.Context, objects objstore.Store, shard string, library expr.Library, report func(object string, err error)) error {
+	list, err := objstore.Series{Prefix: shard + saves.Prefix, Suffix: saves.Suffix}.List(ctx, objects)
+	for _, object := range list {
+		// A running server may have replaced it since the listing.
+		if _, _, err := load(ctx, objects, object.Name, library); !errors.Is(err, objstore.ErrNotFound) {
+			report(object.Name, err)
+		}
+	}
+	return err
+}
+
+func load(ctx context.Context, objects objstore.Store, name string, library expr.Library) (s *summary, storeID string, err error) {
+	data, err := objects.Get(ctx, name)
+	if err == nil {
+		data, err = format.Unwrap(name, data)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	if data, err = s2.Decode(nil, data); err != nil {
+		return nil, "", objstore.Corrupt(name, "%w", err)
+	}
+	r := codec.NewReader(data)
+	storeID = r.Text()
+	s = &summary{object: name, shape: readShape(r, library), demand: readDemand(r)}
+	s.body = readBody(r, s.shape, library)
+	if err := r.Close(); err != nil {
+		return nil, "", objstore.Corrupt(name, "%w", err)
+	}
+	d := &s.demand
+	s.id, s.savedSeq = s.shape.id(), s.body.applied
+	d.states, d.times, d.stateUsed = s.body.states, s.body.covered, slices.Repeat([]time.Time{d.lastUsed}, len(s.body.states))
+	return s, storeID, nil
+}
+
+func appendShape(dst []byte, s shape) []byte {
+	dst = codec.AppendCount(dst, len(s.tables))
+	for _, t := range s.tables {
+		dst = codec.AppendString(codec.AppendString(dst, t.Namespace), t.Index)
+	}
+	dst = codec.AppendCount(expr.Append(expr.Append(dst, s.sources), s.filter), len(s.keys))
+	for _, key := range s.keys {
+		dst = expr.Append(dst, key)
+	}
+	return dst
+}
+
+func readShape(r *codec.Reader, library expr.Library) (s shape) {
+	for range r.Count() {
+		s.tables = append(s.tables, plan.Table{Namespace: r.Text(), Index: r.Text()})
+	}
+	s.sources, s.filter = expr.Read(r, library), expr.Read(r, library)
+	for range r.Count() {
+		if s.keys = append(s.keys, expr.Read(r, library)); s.keys[len(s.keys)-1] == nil {
+			r.Fail("a key is missing")
+		}
+	}
+	return s
+}
+
+func appendRanges(dst []byte, ranges column.Ranges) []byte {
+	dst = codec.AppendCount(dst, len(ranges))
+	for _, r := range ranges {
+		dst = binary.AppendVarint(binary.AppendVarint(dst, r.Start), r.End)
+	}
+	return dst
+}
+
+func readRanges(r *codec.Reader) (ranges column.Ranges) {
+	for range r.Count() {
+		ranges = append(ranges, column.Range{Start: r.Varint(), End: r.Varint()}.Intersect(column.AllTime))
+	}
+	return ranges.Union(nil)
+}
+
+func appendDemand(dst []byte, d *demand) []byte {
+	dst = appendRanges(codec.AppendString(dst, d.query), d.recentTimes)
+	for _, n := range []int64{d.created.UnixNano(), d.lastUsed.UnixNano(), d.trimmed.UnixNano(), d.hits, int64(d.timeSaved)} {
+		dst = binary.AppendVarint(dst, n)
+	}
+	return codec.AppendFloat(dst, d.worth)
+}
+
+func readDemand(r *codec.Reader) demand {
+	instant := func() time.Time { return time.Unix(0, r.Varint()) }
+	return demand{
+		query: r.Text(), recentTimes: readRanges(r), created: instant(), lastUsed: instant(), trimmed: instant(),
+		hits: r.Varint(), timeSaved: time.Duration(r.Varint()), worth: r.Float(),
+	}
+}
+
+func appendBody(dst []byte, b *body) []byte {
+	dst = codec.AppendCount(dst, len(b.states))
+	for _, state := range b.states {
+		dst = expr.Append(codec.AppendString(dst, state.Type.Name), state.Arg)
+	}
+	dst = binary.AppendUvarint(codec.AppendCount(dst, len(tierWidths)-len(b.tiers)), b.applied)
+	dst = binary.AppendVarint(binary.AppendVarint(appendRanges(dst, b.covered), b.rows), int64(b.scanTime))
+	dst = b.groups.Append(dst)
+	for _, t := range b.tiers {
+		dst = t.cells.Append(dst)
+	}
+	return dst
+}
+
+func readBody(r *codec.Reader, s shape, library expr.Library) *body {
+	states := make([]plan.State, r.Index(maxStates+1))
+	for i := range states {
+		name := r.Text()
+		states[i] = plan.State{Type: agg.TypeNamed(name), Arg: expr.Read(r, library)}
+		if states[i].Type == nil || (states[i].Arg == nil) != (states[i].Type == agg.Rows) {
+			r.Fail("invalid state %s", strconv.Quote(name))
+			return nil
+		}
+	}
+	b := newBody(s, states, tierWidths[r.Index(len(tierWidths)):], r.Uvarint())
+	b.covered, b.rows, b.scanTime = readRanges(r), r.Varint(), time.Duration(r.Varint())
+	b.groups.Read(r)
+	for _, t := range b.tiers {
+		t.cells.Read(r)
+	}
+	return b
+}

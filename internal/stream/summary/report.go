@@ -1,0 +1,114 @@
+package summary
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weirdb/weir/internal/query/plan"
+)
+
+// Counters counts events since Open.
+type Counters struct {
+	Admitted, Evicted, Retired, Hits int64
+}
+
+// Report describes every summary, the most valuable first.
+type Report struct {
+	Summaries   []Info `json:"summaries"`
+	Bytes       int64  `json:"bytes"`
+	BudgetBytes int64  `json:"budget_bytes"`
+	Counters    `json:"-"`
+}
+
+// Info describes one summary.
+type Info struct {
+	ID string `json:"id"`
+	// Query is the one that admitted the summary. Others may share it.
+	Query  string   `json:"query"`
+	Shape  string   `json:"shape"`
+	States []string `json:"states"`
+	// Status is "building" while some states or history that queries asked for are missing, and then "ready".
+	Status   string     `json:"status"`
+	Coverage []string   `json:"coverage"`
+	Tiers    []TierInfo `json:"tiers"`
+	Groups   int        `json:"groups"`
+	Bytes    int64      `json:"bytes"`
+	// Rows were read to build it. LagRows have been committed since, to any table.
+	Rows    int64  `json:"rows"`
+	LagRows uint64 `json:"lag_rows"`
+
+	Hits int64 `json:"hits"`
+	// TimeSaved is an estimate, from how long the same rows took to read when the states were built.
+	TimeSaved float64   `json:"seconds_saved"`
+	Created   time.Time `json:"created"`
+	LastUsed  time.Time `json:"last_used"`
+}
+
+// TierInfo describes one tier of a summary.
+type TierInfo struct {
+	Width  string `json:"width"`
+	Cells  int    `json:"cells"`
+	States int    `json:"states"`
+	Bytes  int64  `json:"bytes"`
+}
+
+func widthName(width int64) string {
+	switch d := time.Duration(width); {
+	case width >= plan.Day:
+		return fmt.Sprintf("%dd", width/plan.Day)
+	case d >= time.Hour:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	case d >= time.Minute:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	default:
+		return d.String()
+	}
+}
+
+// publish lets reports and waiting queries see what the maintainer has done.
+func (m *Manager) publish(s *summary) {
+	b := s.body
+	current := status{
+		states: b.states, covered: b.covered, applied: b.applied,
+		rows: b.rows, groups: b.groups.Len(), bytes: b.bytes() + s.successor.bytes() + s.shape.bytes(),
+	}
+	for _, t := range b.tiers {
+		current.tiers = append(current.tiers, TierInfo{widthName(t.width), len(t.cells.Cells()), t.cells.Slots(), t.cells.Bytes()})
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	s.status = current
+}
+
+// Report describes the summaries as of the maintainer's last step.
+func (m *Manager) Report() Report {
+	seq := m.store.Stats().Seq
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	report := Report{Summaries: []Info{}, BudgetBytes: m.options.Bytes, Counters: m.counters}
+	for _, s := range m.summaries {
+		d := &s.demand
+		info := Info{
+			ID: s.id, Query: d.query, Shape: clip(s.shape.String()), Status: "ready", States: []string{}, Coverage: []string{},
+			Tiers: append([]TierInfo{}, s.status.tiers...), Groups: s.status.groups, Bytes: s.status.bytes,
+			Rows: s.status.rows, LagRows: max(seq, s.status.applied) - s.status.applied,
+			Hits: d.hits, TimeSaved: d.timeSaved.Seconds(), Created: d.created.UTC(), LastUsed: d.lastUsed.UTC(),
+		}
+		for _, state := range d.states {
+			info.States = append(info.States, clip(state.String()))
+		}
+		for _, r := range s.status.covered {
+			info.Coverage = append(info.Coverage, plan.FormatRange(r))
+		}
+		if !containsAll(s.status.states, d.states) || len(d.times.Subtract(s.status.covered)) > 0 {
+			info.Status = "building"
+		}
+		report.Summaries, report.Bytes = append(report.Summaries, info), report.Bytes+info.Bytes
+	}
+	slices.SortFunc(report.Summaries, func(a, b Info) int {
+		return cmp.Or(cmp.Compare(b.TimeSaved, a.TimeSaved), cmp.Compare(a.ID, b.ID))
+	})
+	return report
+}

@@ -1,0 +1,137 @@
+// Package summary answers repeated aggregations from states that it keeps current.
+//
+// A summary holds, for one shape of query, aggregate states for each 10-second
+// slice and for coarser tiers. An answer is the fewest states that fit, plus a raw
+// scan of whatever they miss.
+//
+// Invariants:
+//   - Every tier holds exactly the rows whose time is in the covered ranges and whose
+//     sequence number is at most the applied one. No event-time watermark exists, so
+//     a late or future row is no special case.
+//   - A cell is used only if the whole of it is covered and lies within one bucket.
+//   - A query takes its snapshot while it holds the summary's read lock, so the
+//     summary is never ahead of the snapshot.
+//   - Only the maintainer changes states. It computes a change aside and applies it
+//     whole under the write lock, so a failed scan changes nothing.
+//   - Summaries are disposable: losing one costs only speed.
+//
+// Lock order: the maintainer's turn, summaries' locks in order of id, the manager's mutex.
+package summary
+
+import (
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/expr"
+	"github.com/weirdb/weir/internal/query/plan"
+)
+
+// shape is the identity of a summary. Range, step, zone, aggregates and all that follows them are no part of it.
+type shape struct {
+	tables          []plan.Table
+	sources, filter *expr.Expr
+	keys            []*expr.Expr
+}
+
+func shapeOf(node *plan.Aggregate, scan *plan.Scan) shape {
+	return shape{scan.Tables, scan.Sources, scan.Filter, plan.Exprs(node.Keys)}
+}
+
+func (s shape) String() string {
+	var text strings.Builder
+	for _, table := range s.tables {
+		fmt.Fprintf(&text, "%q ", table.String())
+	}
+	fmt.Fprintf(&text, "sources %s where %s by [%s]", s.sources, s.filter, expr.Join(s.keys))
+	return text.String()
+}
+
+// bytes estimates the memory that the expressions hold, which a long IN list makes considerable.
+func (s shape) bytes() int64 {
+	const bytesPerCharacter = 32
+	size := len(s.sources.String()) + len(s.filter.String())
+	for _, key := range s.keys {
+		size += len(key.String())
+	}
+	return int64(size) * bytesPerCharacter
+}
+
+func (s shape) id() string { return hash(s.String()) }
+
+// hash is wide enough that two texts never share one.
+func hash(text string) string {
+	sum := xxh3.HashString128(text).Bytes()
+	return hex.EncodeToString(sum[:])
+}
+
+// scan returns the scan that feeds these states.
+func (s shape) scan(states []plan.State) *plan.Scan {
+	scan := &plan.Scan{Tables: s.tables, Sources: s.sources, Filter: s.filter, Columns: slices.Clone(s.filter.Columns())}
+	for _, key := range s.keys {
+		scan.Columns = append(scan.Columns, key.Columns()...)
+	}
+	for _, state := range states {
+		scan.Columns = append(scan.Columns, state.Arg.Columns()...)
+	}
+	return scan
+}
+
+type summary struct {
+	id    string
+	shape shape
+
+	// lock guards body and its contents. The maintainer reads them without it.
+	lock sync.RWMutex
+	body *body
+
+	// These belong to the maintainer.
+	// successor is built aside when queries need states that body lacks.
+	successor *body
+	object    string // the saved copy, if any
+	savedSeq  uint64
+	savedAt   time.Time
+	changed   bool
+
+	// The manager's mutex guards these.
+	demand demand
+	status status
+}
+
+// demand is what queries have asked of a summary, and what it has given them.
+type demand struct {
+	query  string // the one that admitted it
+	states []plan.State
+	// stateUsed is when each of states was last needed.
+	stateUsed []time.Time
+	// times are to be covered. recentTimes are those of them asked for since the last trim.
+	times, recentTimes column.Ranges
+	trimmed            time.Time
+
+	created, lastUsed time.Time
+	hits              int64
+	timeSaved         time.Duration
+	// worth is timeSaved as of lastUsed, with older savings counting for less.
+	worth float64
+}
+
+// status is the maintainer's latest description of a body, readable without the summary's lock.
+type status struct {
+	states  []plan.State
+	covered column.Ranges
+	applied uint64
+	rows    int64
+	groups  int
+	bytes   int64 // the successor's too
+	tiers   []TierInfo
+}
+
+func containsAll(list, wanted []plan.State) bool {
+	return !slices.ContainsFunc(wanted, func(s plan.State) bool { return s.In(list) < 0 })
+}
