@@ -16,8 +16,8 @@ import (
 	"github.com/weirdb/weir/internal/query/column"
 )
 
-// chunkBytes keeps the text being parsed in the second-level cache.
-const chunkBytes = 128 << 10
+// ChunkBytes is the usual size of the window. It keeps the text being parsed in the second-level cache.
+const ChunkBytes = 128 << 10
 
 // Stream is a window on an input. The zero Stream is ready to Open, and can be opened again.
 type Stream struct {
@@ -47,7 +47,7 @@ type Options struct {
 // Open starts reading r, and fills the window.
 func (s *Stream) Open(r io.Reader, o Options) error {
 	if s.chunk == nil {
-		s.chunk = make([]byte, 0, chunkBytes)
+		s.chunk = make([]byte, 0, ChunkBytes)
 	}
 	if o.MaxBytes > 0 {
 		r = &limited{r, o.MaxBytes, o.MaxBytes}
@@ -100,7 +100,7 @@ func (s *Stream) More() error {
 	if s.source == nil {
 		return s.err
 	}
-	if s.ready-s.start > MaxRowBytes+chunkBytes {
+	if s.ready-s.start > MaxRowBytes+ChunkBytes {
 		return s.RowTooLarge()
 	}
 	into := s.buf
@@ -152,7 +152,7 @@ func TrimLine(line string) string {
 // It takes nothing from s, and text already taken stays valid.
 func (s *Stream) Ahead() *Stream {
 	if s.source != nil && s.ready-s.start < MaxLookAhead {
-		s.slide(make([]byte, 0, MaxLookAhead+chunkBytes))
+		s.slide(make([]byte, 0, MaxLookAhead+ChunkBytes))
 	}
 	return s.Buffered()
 }

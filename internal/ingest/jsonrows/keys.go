@@ -15,11 +15,19 @@ const (
 
 // key is a key at one place in the rows' structure.
 type key struct {
-	literal string // as it was written, with its quotes
-	next    *key   // the key that last followed it
-	field   rows.Field
-	name    string // the dotted path
-	first   *key   // the key that last came first in its object
+	// lead is everything from the value before through the colon, as it was written.
+	lead        string
+	words, mask [2]uint64 // its first 16 bytes
+
+	next  *key // the key that last followed it
+	first *key // the key that last came first in its object
+	field rows.Field
+	name  string // the dotted path
+}
+
+// startsLike reports whether the 16 bytes at text[i] agree with the key's lead as far as both go.
+func (k *key) startsLike(text string, i int) bool {
+	return (load(text, i)^k.words[0])&k.mask[0]|(load(text, i+8)^k.words[1])&k.mask[1] == 0
 }
 
 type keyTree struct {
@@ -29,8 +37,8 @@ type keyTree struct {
 }
 
 type keyPlace struct {
-	parent  *key
-	literal string
+	parent *key
+	lead   string
 }
 
 func (t *keyTree) trim() {
@@ -39,33 +47,51 @@ func (t *keyTree) trim() {
 	}
 }
 
-// key reads a key that was not the expected one, and returns the position after it.
-func (r *Reader) key(text string, i int, parent *key) (*key, int) {
-	if i >= len(text) || text[i] != '"' {
+// key reads the lead of a key that was not the expected one.
+func (r *Reader) key(text string, start int, parent *key, isFirst bool) (*key, int) {
+	i := skipSpace(text, start)
+	if !isFirst {
+		if i == len(text) || text[i] != ',' {
+			return nil, r.fail(i, `"," or "}"`)
+		}
+		i = skipSpace(text, i+1)
+	}
+	if i == len(text) || text[i] != '"' {
 		return nil, r.fail(i, "a key in double quotes")
 	}
-	name, end := r.string(text, i)
-	if end == failed {
+	name, i := r.string(text, i)
+	if i == failed {
 		return nil, failed
 	}
-	t := &r.keys
-	k := t.known[keyPlace{parent, text[i:end]}]
-	if k != nil {
-		return k, end
+	if i = skipSpace(text, i); i == len(text) || text[i] != ':' {
+		return nil, r.fail(i, `":"`)
 	}
-	k = &key{literal: strings.Clone(text[i:end])}
+	lead := text[start : i+1]
+	k := r.keys.known[keyPlace{parent, lead}]
+	if k == nil {
+		k = r.keys.add(parent, lead, name)
+		k.field = r.out.Field(k.name)
+	}
+	return k, i + 1
+}
+
+func (t *keyTree) add(parent *key, lead, name string) *key {
+	k := &key{lead: strings.Clone(lead)}
 	if parent == &t.root {
 		k.name = strings.Clone(name)
 	} else {
 		k.name = parent.name + "." + name
 	}
-	k.field = r.out.Field(k.name)
+	for i := range min(len(lead), 16) {
+		k.words[i/8] |= uint64(lead[i]) << (i % 8 * 8)
+		k.mask[i/8] |= 0xff << (i % 8 * 8)
+	}
 	if t.known == nil {
 		t.known = map[keyPlace]*key{}
 	}
-	t.known[keyPlace{parent, k.literal}] = k
-	t.bytes += keyOverhead + len(k.literal) + len(k.name)
-	return k, end
+	t.known[keyPlace{parent, k.lead}] = k
+	t.bytes += keyOverhead + len(lead) + len(k.name)
+	return k
 }
 
 // namesTooLarge stops a long key with many members from multiplying a row's size.

@@ -13,41 +13,42 @@ func (r *Reader) object(text string, i int, parent *key, depth int) int {
 	if depth > input.MaxDepth {
 		return r.tooDeep(i)
 	}
-	if i = skipSpace(text, i+1); i < len(text) && text[i] == '}' {
-		if depth > 1 {
-			r.out.Set(parent.field, column.JSONValue("{}"))
-		}
-		return i + 1
-	}
+	i++
 	for expected := &parent.first; ; {
 		k := *expected
-		if k != nil && strings.HasPrefix(text[i:], k.literal) {
-			i += len(k.literal)
-		} else if k, i = r.key(text, i, parent); i == failed {
-			return failed
+		if k != nil && (i+16 <= len(text) && len(k.lead) <= 16 && k.startsLike(text, i) || strings.HasPrefix(text[i:], k.lead)) {
+			i += len(k.lead)
 		} else {
+			isFirst := expected == &parent.first
+			if end := skipSpace(text, i); end < len(text) && text[end] == '}' {
+				if isFirst && depth > 1 {
+					r.out.Set(parent.field, column.JSONValue("{}"))
+				}
+				return end + 1
+			}
+			if k, i = r.key(text, i, parent, isFirst); i == failed {
+				return failed
+			}
 			*expected = k
 		}
 		expected = &k.next
 		if r.nameBytes += len(k.name); r.nameBytes > input.MaxRowBytes {
 			return r.namesTooLarge(i - 1)
 		}
-		if i = skipSpace(text, i); i == len(text) || text[i] != ':' {
-			return r.fail(i, `":"`)
-		}
-		if i = skipSpace(text, i+1); i == len(text) {
+		if i = skipSpace(text, i); i == len(text) {
 			return r.fail(i, "a value")
 		}
 
 		switch c := text[i]; {
 		case c == '"':
 			var s string
-			if end := plainEnd(text, i+1); end < len(text) && text[end] == '"' {
+			end := plainWords(text, i+1)
+			if end < len(text) && text[end] == '"' {
 				s, i = text[i+1:end], end+1
-			} else if s, i = r.unescape(text, i+1, end); i == failed {
+			} else if s, i = r.unescape(text, i+1, plainEnd(text, end)); i == failed {
 				return failed
 			}
-			r.out.SetSpelled(k.field, column.StringValue(s), s)
+			r.out.SetString(k.field, s)
 		case c-'0' <= 9 || c == '-' && !strings.HasPrefix(text[i:], "-I"):
 			v, end := number(text, i)
 			if v.IsNull() {
@@ -59,15 +60,6 @@ func (r *Reader) object(text string, i int, parent *key, depth int) int {
 			if i = r.otherValue(text, i, k, depth); i == failed {
 				return failed
 			}
-		}
-
-		switch i = skipSpace(text, i); {
-		case i < len(text) && text[i] == ',':
-			i = skipSpace(text, i+1)
-		case i < len(text) && text[i] == '}':
-			return i + 1
-		default:
-			return r.fail(i, `"," or "}"`)
 		}
 	}
 }

@@ -116,13 +116,12 @@ const recordSeparator = 0x1e
 func (r *Reader) row(in *input.Stream, text string, f frame) (done bool, err error) {
 	r.keys.trim()
 	r.nameBytes = 0
-	end := failed
 	if text == "" || text[0] != '{' {
 		r.fault = fault{want: "an object"}
 		if text != "" && text[0] == '[' && skipSpace(text, 1) == len(text) {
 			r.fault.at = len(text)
 		}
-	} else if end = r.object(text, 0, &r.keys.root, 1); end != failed {
+	} else if end := r.object(text, 0, &r.keys.root, 1); end != failed {
 		next := end
 		for next < len(text) && (text[next] == ' ' || text[next] == '\t') {
 			next++
@@ -242,7 +241,7 @@ func Resembles(line string) bool {
 		rest = strings.TrimLeft(rest, " \t")
 		return rest == "" || rest[0] == '"' || rest[0] == '}'
 	}
-	if len(line) <= 3 && strings.Trim(line, "]},") == "" {
+	if len(line) <= 3 && strings.Trim(line, "]},") == "" && !strings.HasPrefix(line, ",") {
 		return true
 	}
 	key, _, isMember := strings.Cut(line, `":`)

@@ -1,33 +1,45 @@
 package jsonrows
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/weirdb/weir/internal/query/column"
 )
 
 // plainEnd returns the position of the first quote, backslash or control character
-// from i on, or the end of text. It tests eight bytes at a time.
+// from i on, or the end of text.
 func plainEnd(text string, i int) int {
-	const ones, highBits = 0x0101010101010101, 0x8080808080808080
-	for ; i+8 <= len(text); i += 8 {
-		b := text[i : i+8]
-		x := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
-			uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
-		// Flipping bit 1 puts the quote just above the control characters, so one
-		// subtraction finds both. A borrow can only mark bytes after a true match.
-		if found := ((x ^ 2*ones - 0x21*ones) | (x ^ '\\'*ones - ones)) &^ x & highBits; found != 0 {
-			return i + bits.TrailingZeros64(found)/8
-		}
-	}
+	i = plainWords(text, i)
 	for i < len(text) && text[i] >= ' ' && text[i] != '"' && text[i] != '\\' {
 		i++
 	}
 	return i
+}
+
+// plainWords is plainEnd eight bytes at a time, so it may stop short in the last seven.
+// It is small enough to be inlined.
+func plainWords(text string, i int) int {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(text); i += 8 {
+		x := load(text, i)
+		// Flipping bit 1 puts the quote just above the control characters, so one
+		// subtraction finds both. A borrow can only mark bytes after a true match.
+		if x = (((x ^ 2*ones) - 0x21*ones) | ((x ^ '\\'*ones) - ones)) &^ x & highBits; x != 0 {
+			return i + bits.TrailingZeros64(x)>>3
+		}
+	}
+	return i
+}
+
+// load returns the eight bytes at text[i]. The caller has checked that they exist.
+func load(text string, i int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(text)), i))[:])
 }
 
 // string reads the string at text[i]. The result may point into scratch.

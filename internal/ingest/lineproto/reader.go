@@ -67,7 +67,8 @@ func next(in *input.Stream, p *point) (found bool, err error) {
 	for {
 		text := strings.TrimLeft(in.Window(), " \t\r\n")
 		in.Take(len(in.Window()) - len(text))
-		end, isComment := 0, strings.HasPrefix(text, "#")
+		var end int
+		isComment := strings.HasPrefix(text, "#")
 		if isComment {
 			line, _, _ := strings.Cut(text, "\n")
 			end = len(line)

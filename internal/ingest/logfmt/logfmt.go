@@ -17,12 +17,14 @@ import (
 // Read is a rows.Parser.
 func Read(in *input.Stream, out *rows.Writer) error {
 	var p parser
-	set := func(key string, v column.Value, spelling string) { out.SetSpelled(out.Field(key), v, spelling) }
+	keys := keyCache{out: out}
+	set := func(key string, v column.Value, spelling string) { out.SetSpelled(keys.field(key), v, spelling) }
 	for {
 		line, err := in.NextLine()
 		if line == "" {
 			return err
 		}
+		keys.place = 0
 		if fault := p.parse(line, set); fault != "" {
 			err = out.Malformed(line, "invalid logfmt: "+fault)
 		} else {
@@ -32,6 +34,22 @@ func Read(in *input.Stream, out *rows.Writer) error {
 			return err
 		}
 	}
+}
+
+// keyCache expects each line to have its keys where the line before had them.
+type keyCache struct {
+	out    *rows.Writer
+	place  int
+	fields [32]rows.Field
+}
+
+func (c *keyCache) field(name string) rows.Field {
+	at := c.place % len(c.fields)
+	c.place++
+	if !c.fields[at].IsNamed(name) {
+		c.fields[at] = c.out.Field(name)
+	}
+	return c.fields[at]
 }
 
 // Resembles reports whether a line parses, and starts with a pair.
@@ -98,9 +116,12 @@ func wordEnd(text string) (end int) {
 func (p *parser) unquote(text string) (value, rest string, closed bool) {
 	p.scratch = p.scratch[:0]
 	for {
-		i := strings.IndexAny(text, `"\`)
+		i := 0
+		for i < len(text) && text[i] != '"' && text[i] != '\\' {
+			i++
+		}
 		switch {
-		case i < 0:
+		case i == len(text):
 			return "", "", false
 		case text[i] == '"' && len(p.scratch) == 0:
 			return text[:i], text[i+1:], true

@@ -144,9 +144,9 @@ func (w *Writer) timeOf(spelling string) (nanos int64, found bool, err error) {
 	}
 	if fault != nil {
 		w.Flag("the time " + input.Quote(spelling) + " " + fault.Error())
-		return w.Now.UnixNano(), false, nil
+		nanos = w.Now.UnixNano()
 	}
-	return nanos, true, nil
+	return nanos, fault == nil, nil
 }
 
 func (w *Writer) readStamp(stamp *times.Stamp, order times.Order) (int64, error) {

@@ -68,6 +68,9 @@ type Field struct {
 // MayBeTime reports whether the field can give a row its time, or the date for it.
 func (f Field) MayBeTime() bool { return f.rank != ordinary }
 
+// IsNamed reports whether f is known to be the handle for a name.
+func (f Field) IsNamed(name string) bool { return f.slot != nil && f.slot.IsFor(name) }
+
 // Open starts on an input.
 func (w *Writer) Open(in *input.Stream, o Options, emit func(*column.Batch) error) {
 	builder := w.builder
@@ -115,6 +118,15 @@ func (w *Writer) SetSpelled(f Field, v column.Value, spelling string) {
 		w.builder.Set(f.slot, v)
 	} else {
 		w.hold(f, v, spelling)
+	}
+}
+
+// SetString is Set for a string, and a little faster.
+func (w *Writer) SetString(f Field, text string) {
+	if f.rank == ordinary {
+		w.builder.SetString(f.slot, text)
+	} else {
+		w.hold(f, column.StringValue(text), text)
 	}
 }
 
@@ -182,14 +194,16 @@ func Number(word string) column.Value {
 	if word != "" && (word[0] == '-' || word[0] == '+') {
 		unsigned = word[1:]
 	}
-	whole := 0
-	for whole < len(unsigned) && unsigned[whole]-'0' <= 9 {
-		whole++
+	whole, small := 0, int64(0)
+	for ; whole < len(unsigned) && unsigned[whole]-'0' <= 9; whole++ {
+		small = 10*small + int64(unsigned[whole]-'0')
 	}
 	rest := unsigned[whole:]
 	switch {
 	case whole > 1 && unsigned[0] == '0', unsigned == "", rest == ".":
 		return column.Value{}
+	case whole == len(word) && whole <= 18:
+		return column.IntValue(small)
 	case rest == "":
 		if v := column.ParseNumber(word); v.Kind() != column.Float && word[0] != '+' {
 			return v

@@ -99,10 +99,11 @@ func fits(text string, mark, thousands byte) bool {
 	rest := text[first:]
 	if rest != "" && (rest[0] == thousands || rest[0] == '\'' || rest[0] == ' ') {
 		separator := rest[0]
+		// India groups by two above the first thousand. With no fraction, that is more often a list.
+		pairs := separator == ',' && strings.Contains(rest, ".")
 		for rest != "" && rest[0] == separator {
-			// India groups by two above the first thousand.
 			group := leadingDigits(rest[1:])
-			if first > 3 || text[0] == '0' || group != 3 && (group != 2 || separator != ',' || !strings.HasPrefix(rest[3:], ",")) {
+			if first > 3 || text[0] == '0' || group != 3 && (group != 2 || !pairs || !strings.HasPrefix(rest[3:], ",")) {
 				return false
 			}
 			rest = rest[1+group:]

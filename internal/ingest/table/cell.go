@@ -108,9 +108,10 @@ func (r *reader) markFor(c *tableColumn, a amount, cell string) (Decimal, error)
 		return r.noted(Comma), nil
 	case c.relied != 0:
 		return c.relied, nil
-	case shown == 0 && r.layout.delimiter != ';' && !strings.Contains(cell, ","):
+	case c.shown == 0 && shown != Comma && r.layout.delimiter != ';' && !strings.Contains(cell, ","):
 		shown = Point // Those who write decimal commas separate with semicolons.
-	case shown == 0 || shown == eitherMark:
+	// Between commas, a 1,2 in another column is too weak to make 1.234 a thousand times larger.
+	case shown == 0 || shown == eitherMark || c.shown == 0 && shown == Comma && r.layout.delimiter == ',':
 		return 0, input.Errorf(r.in.Line(), "%s in the column %s may have decimals or thousands, and the other numbers do not settle which; give %s",
 			input.Quote(cell), input.Quote(c.name), r.decimalOptions())
 	}

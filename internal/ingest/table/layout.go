@@ -36,8 +36,9 @@ type record struct {
 	line   int
 	text   string
 	cells  []string
-	filled int // cells with a value
-	typed  int // cells with a number, a date or a boolean
+	filled int  // cells with a value
+	logged bool // it starts as a log line does, with a timestamp and then words
+	typed  int  // cells with a number, a date or a boolean
 }
 
 // Sniff finds the layout that best fits the window, among some delimiters. It takes nothing from in.
@@ -99,6 +100,9 @@ func (l *Layout) takeSample(in *input.Stream) {
 			break
 		}
 		r := record{line: in.Line(), text: input.TrimLine(s.text)}
+		if _, length := times.Leading(r.text); length > 0 && strings.HasPrefix(r.text[length:], " ") {
+			r.logged = !strings.HasPrefix(strings.TrimLeft(r.text[length:], " "), string(l.delimiter))
+		}
 		if s.fault == "" && !strings.HasPrefix(r.text, "# ") {
 			r.add(s.cells)
 		}
@@ -108,7 +112,8 @@ func (l *Layout) takeSample(in *input.Stream) {
 			l.width, l.fitting = n, counts[n]
 		}
 	}
-	if counts[1] > max(2*l.fitting, maxTitleRecords) || l.width == 0 {
+	// Records of one cell are titles if they come first, and otherwise the table has one column.
+	if l.width == 0 || counts[1] > 2*l.fitting && len(l.sample[len(l.sample)-1].cells) == 1 {
 		l.width, l.fitting = 1, counts[1]
 	}
 }
@@ -213,14 +218,14 @@ func (l *Layout) Convincing() bool {
 	header, body := l.sample[l.header], l.sample[l.header+1:]
 	fitting, typed := 0, 0
 	for _, r := range body {
-		if width(r.cells) <= len(header.cells) && len(r.cells) >= width(header.cells) {
+		if width(r.cells) <= len(header.cells) && len(r.cells) >= width(header.cells) && (!r.logged || l.timeColumn >= 0) {
 			fitting++
 			typed += min(r.typed, 1)
 		}
 	}
 	switch {
 	case l.timeColumn >= 0:
-		return l.header == 0 || fitting > 0
+		return l.header == 0 || fitting > 0 && 2*fitting >= len(body)
 	case fitting == 0 || 2*fitting < len(body) || fitting < l.header/2:
 		return false
 	case 2*typed > fitting:

@@ -3,7 +3,7 @@
 // Invariants:
 //   - A cell becomes a number only if that loses nothing, and never by a decimal
 //     mark that the input leaves open or contradicts.
-//   - Only titles, headers and empty rows are skipped, and the report notes each title.
+//   - Only titles, headers and empty rows are skipped, and the report notes the first two.
 //   - A row that does not fit the header is stored and reported.
 package table
 
@@ -29,9 +29,9 @@ func (l *Layout) Begin(in *input.Stream, out *rows.Writer, decimal Decimal) (row
 		}
 	}
 	shape := reader{layout: l, decimal: decimal, columns: l.describeColumns(out)}
-	for _, title := range l.sample[:max(l.header, 0)] {
-		out.Report.Notef("line %d is above the header, and was skipped: %s", title.line, input.Quote(title.text))
-		shape.fenced = shape.fenced || strings.HasPrefix(title.text, fence)
+	if l.header > 0 {
+		out.Report.Notef("what is above the header on line %d was skipped, starting with %s", l.sample[l.header].line, input.Quote(l.sample[0].text))
+		shape.fenced = strings.HasPrefix(l.sample[0].text, fence)
 	}
 	if l.header >= 0 {
 		shape.header = l.sample[l.header].cells
@@ -193,8 +193,10 @@ func (r *reader) isTotal(cells []string) bool {
 
 // noteMixedColumns points out the odd text among numbers, which sums will pass over.
 func (r *reader) noteMixedColumns() {
+	room := 5 // Leave the rest for notes that matter more.
 	for _, c := range r.columns {
-		if c.others > 0 && c.numbers >= c.others {
+		if c.others > 0 && c.numbers >= c.others && room > 0 {
+			room--
 			r.out.Report.Notef("the column %s has numbers, but also other values, such as %s on line %d", input.Quote(c.name), c.other, c.otherLine)
 		}
 	}

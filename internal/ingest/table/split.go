@@ -27,6 +27,9 @@ func (s *splitter) next(in *input.Stream) (found bool, err error) {
 	for {
 		window := in.Window()
 		end, cut := s.split(window)
+		if s.delimiter == '\t' && len(window) > input.MaxRowBytes {
+			cut = false // No row is that long, so the quote is just text.
+		}
 		switch {
 		case end > input.MaxRowBytes+len("\r"):
 			return false, in.RowTooLarge()

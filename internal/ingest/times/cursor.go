@@ -42,10 +42,18 @@ func (c *cursor) eatWord(word string) bool {
 	return true
 }
 
-// skip takes up to three separators.
+// skip takes up to three separators, or the no-break spaces of web pages and locale formats.
 func (c *cursor) skip(separators string) {
-	for n := 0; n < 3 && !isDigit(c.peek()) && strings.IndexByte(separators, c.peek()) >= 0; n++ {
-		c.at++
+	for range 3 {
+		switch next := c.peek(); {
+		case next >= 0x80:
+			c.eatText("\u00a0")
+			c.eatText("\u202f")
+		case isDigit(next) || strings.IndexByte(separators, next) < 0:
+			return
+		default:
+			c.at++
+		}
 	}
 }
 

@@ -13,15 +13,10 @@ func Parse(text string) (Stamp, bool) {
 	if len(text) > maxStampBytes {
 		return Stamp{}, false
 	}
-	if strings.ContainsRune(text, '\u202f') || strings.ContainsRune(text, '\u00a0') {
-		text = plainSpaces.Replace(text)
-	}
 	s := scanner{cursor: cursor{text: strings.TrimSpace(text)}, alone: true}
 	ok := s.stamp() && s.rest() == ""
 	return s.Stamp, ok
 }
-
-var plainSpaces = strings.NewReplacer("\u202f", " ", "\u00a0", " ")
 
 // Leading reads the date with which a line starts, and returns its length, or zero.
 func Leading(line string) (stamp Stamp, length int) {
@@ -200,7 +195,6 @@ func (s *scanner) timeOfDay() bool {
 	}
 	afterClock := s.at
 	s.skip(" ")
-	s.eatText("\u202f")
 	am, pm := s.eatWord("am") || s.eatWord("a.m."), s.eatWord("pm") || s.eatWord("p.m.")
 	switch {
 	case am && hour > 12:

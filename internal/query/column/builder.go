@@ -11,6 +11,7 @@ const (
 	// maxIdleSlots bounds the field names that a builder remembers between batches.
 	maxIdleSlots = 2048
 	entryBytes   = 16
+	slotBytes    = 128
 )
 
 // Builder turns rows of one source into batches. Set the fields of a row, then
@@ -24,6 +25,7 @@ type Builder struct {
 	times   []int64
 	seqs    []int64 // only when merging numbered batches
 	pending int
+	held    int // the size of the slots' names and buffers, as of the last batch
 
 	finisher
 }
@@ -33,11 +35,21 @@ type Slot struct {
 	name    string
 	entries []entry
 	data    []byte
+	held    int    // the size of its buffers, as the builder last counted it
+	rows    uint16 // the row of the last entry plus one; zero if there is none
 	tag     bool
 	used    bool
 	retired bool   // no longer in the builder's map
 	repeats int    // extra values that the current row has for this name
 	repeat  uint16 // the row that repeats refers to
+}
+
+// IsFor reports whether Builder.Slot gives s for this name.
+func (s *Slot) IsFor(name string) bool {
+	if len(s.name) > 0 && s.name[len(s.name)-1] == '_' && IsReserved(strings.TrimRight(s.name, "_")) {
+		return s.name[:len(s.name)-1] == name
+	}
+	return s.name == name
 }
 
 type entry struct {
@@ -68,7 +80,8 @@ func (b *Builder) storedSlot(name string) *Slot {
 	if s == nil {
 		s = &Slot{name: strings.Clone(name)}
 		b.slots[s.name] = s
-		b.pending += 128 + len(name)
+		b.pending += slotBytes + len(name)
+		b.held += len(name)
 	}
 	return s
 }
@@ -85,9 +98,10 @@ func (b *Builder) set(s *Slot, v Value, tag bool) {
 		return
 	}
 	row := uint16(len(b.times))
-	if n := len(s.entries); n == 0 || s.entries[n-1].row == row {
+	if s.needsCare(row) {
 		s = b.freeSlot(s, row)
 	}
+	s.rows = row + 1
 	if v.kind.IsText() {
 		v.word = TextWord(len(s.data), len(v.text))
 		s.data = append(s.data, v.text...)
@@ -97,16 +111,37 @@ func (b *Builder) set(s *Slot, v Value, tag bool) {
 	b.pending += entryBytes + len(v.text)
 }
 
+// SetString is Set for a string, and a little faster.
+func (b *Builder) SetString(s *Slot, text string) {
+	row := uint16(len(b.times))
+	if s.needsCare(row) {
+		s = b.freeSlot(s, row)
+	}
+	s.rows = row + 1
+	b.pending += entryBytes + len(text)
+	s.entries = append(s.entries, entry{TextWord(len(s.data), len(text)), row, String})
+	s.data = append(s.data, text...)
+}
+
+// needsCare reports whether s has no entry yet, or already has one for this row.
+func (s *Slot) needsCare(row uint16) bool { return s.rows-1 >= row }
+
 // freeSlot returns the slot to which the next value for s goes, and marks it used.
 func (b *Builder) freeSlot(s *Slot, row uint16) *Slot {
 	if s.retired {
-		s = b.storedSlot(s.name)
+		// Taking the handle back keeps a caller that holds it on the fast path.
+		if b.slots[s.name] == nil {
+			s.retired, b.slots[s.name] = false, s
+			b.pending += slotBytes + len(s.name)
+			b.held += len(s.name)
+		}
+		s = b.slots[s.name]
 	}
 	first := s
 	if first.repeat != row {
 		first.repeat, first.repeats = row, 0
 	}
-	for len(s.entries) > 0 && s.entries[len(s.entries)-1].row == row {
+	for s.rows == row+1 {
 		first.repeats++
 		s = b.storedSlot(first.name + "_" + strconv.Itoa(first.repeats+1))
 	}
@@ -125,7 +160,9 @@ func (b *Builder) AbortRow() {
 			if e := s.entries[last]; e.kind.IsText() {
 				s.data = s.data[:e.word>>32]
 			}
-			s.entries = s.entries[:last]
+			if s.entries, s.rows = s.entries[:last], 0; last > 0 {
+				s.rows = s.entries[last-1].row + 1
+			}
 		}
 	}
 }
@@ -150,18 +187,16 @@ func (b *Builder) Flush() error {
 }
 
 func (b *Builder) clear() {
-	held := 0
 	for _, s := range b.used {
-		*s = Slot{name: s.name, entries: s.entries[:0], data: s.data[:0]}
+		held := entryBytes*cap(s.entries) + cap(s.data)
+		b.held += held - s.held
+		*s = Slot{name: s.name, entries: s.entries[:0], data: s.data[:0], held: held}
 	}
-	for _, s := range b.slots {
-		held += entryBytes*cap(s.entries) + cap(s.data)
-	}
-	if len(b.slots) > maxIdleSlots || held > 2*maxPendingBytes {
+	if len(b.slots) > maxIdleSlots || b.held > 2*maxPendingBytes {
 		for _, s := range b.slots {
 			*s = Slot{name: s.name, retired: true}
 		}
-		b.slots = map[string]*Slot{}
+		b.slots, b.held = map[string]*Slot{}, 0
 	}
 	clear(b.used)
 	b.used, b.times, b.seqs, b.pending = b.used[:0], b.times[:0], b.seqs[:0], 0

@@ -3,6 +3,8 @@ package column
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
+	"math/bits"
 	"slices"
 	"strings"
 )
@@ -13,6 +15,7 @@ type finisher struct {
 	late     []uint16
 	position []uint16 // the inverse of order
 	distinct Interner
+	recent   []shortText
 }
 
 func (b *Builder) finish() *Batch {
@@ -93,6 +96,24 @@ func (f *finisher) flat(s *Slot) *Vector {
 	return v
 }
 
+// shortText caches the code of a string that fits two words, which spares most
+// values of a repetitive field a call to hash them and another to compare them.
+type shortText struct {
+	low, high uint64
+	size      uint32 // the length plus one; zero when the place is free
+	code      uint16
+}
+
+const shortTextBytes = 16
+
+// shortTextMasks keeps the first n bytes of two words.
+var shortTextMasks = func() (masks [shortTextBytes + 1][2]uint64) {
+	for n := range masks {
+		masks[n] = [2]uint64{1<<(8*n) - 1, 1<<(8*max(n-8, 0)) - 1}
+	}
+	return masks
+}()
+
 // coded returns a dictionary-coded vector for repetitive text or a sparse field, and otherwise nil.
 func (f *finisher) coded(s *Slot) *Vector {
 	const tooFewRows, probe = 16, 256
@@ -105,9 +126,24 @@ func (f *finisher) coded(s *Slot) *Vector {
 	if len(s.entries) < rows {
 		f.distinct.Intern(Value{})
 	}
-	codes := make([]uint16, rows)
+	f.recent = Resize(f.recent, 1<<bits.Len(uint(len(s.entries)/8)))
+	clear(f.recent)
+	s.data = slices.Grow(s.data, shortTextBytes)
+	codes, recent, padded := make([]uint16, rows), f.recent, s.data[:cap(s.data)]
 	for i, e := range s.entries {
-		codes[f.position[e.row]] = uint16(f.distinct.Intern(s.value(e)))
+		if length := uint32(e.word); e.kind == String && length <= shortTextBytes {
+			text := padded[e.word>>32:][:shortTextBytes]
+			mask := &shortTextMasks[length]
+			low, high := binary.LittleEndian.Uint64(text)&mask[0], binary.LittleEndian.Uint64(text[8:])&mask[1]
+			upper, lower := bits.Mul64(low^0x9e3779b97f4a7c15, high^0xbf58476d1ce4e5b9)
+			seen := &recent[(upper^lower)>>32&uint64(len(recent)-1)]
+			if seen.low != low || seen.high != high || seen.size != length+1 {
+				*seen = shortText{low, high, length + 1, uint16(f.distinct.Intern(s.value(e)))}
+			}
+			codes[f.position[e.row]] = seen.code
+		} else {
+			codes[f.position[e.row]] = uint16(f.distinct.Intern(s.value(e)))
+		}
 		if i%probe == probe-1 && !sparse && f.distinct.Len() > min(i-i/16, rows/2+probe) {
 			return nil
 		}
