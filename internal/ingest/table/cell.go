@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/weirdb/weir/internal/ingest/input"
 	"github.com/weirdb/weir/internal/ingest/rows"
@@ -26,6 +27,7 @@ type tableColumn struct {
 	numbers, others int
 	otherLine       int
 	other           string // the first value that is not a number
+	hasUnit         bool   // that value is an amount with a unit
 }
 
 // set gives the current row the value of a cell.
@@ -45,7 +47,7 @@ func (r *reader) set(c *tableColumn, cell string) error {
 	if v.Kind().IsNumber() {
 		c.numbers++
 	} else if c.others++; c.others == 1 {
-		c.other, c.otherLine = input.Quote(cell), r.in.Line()
+		c.other, c.otherLine, c.hasUnit = input.Quote(cell), r.in.Line(), hasUnit(cell)
 	}
 	if v.IsNull() || v.Kind() == column.String {
 		v = column.StringValue(cell)
@@ -162,6 +164,15 @@ func (r *reader) survey() {
 			r.shown |= c.shown
 		}
 	}
+}
+
+// hasUnit reports whether a cell is a number with a currency sign, or with a short unit after it.
+func hasUnit(cell string) bool {
+	bare := strings.TrimFunc(cell, func(r rune) bool { return unicode.Is(unicode.Sc, r) || unicode.IsSpace(r) || r == '%' || r == '-' })
+	if number, unit, _ := strings.Cut(bare, " "); len(unit) <= 3 && !strings.ContainsAny(unit, "0123456789") {
+		bare = number
+	}
+	return bare != cell && readAmount(bare).marks != 0
 }
 
 // isCode reports whether digits would lose something as a number.

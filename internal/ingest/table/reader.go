@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/weirdb/weir/internal/ingest/input"
 	"github.com/weirdb/weir/internal/ingest/rows"
@@ -97,7 +98,7 @@ func (l *Layout) unitsLine() int {
 	}
 	for i, cell := range first.cells {
 		isBracketed := strings.HasPrefix(cell, "(") || strings.HasPrefix(cell, "[")
-		if cell != "" && cell != "-" && !isBracketed && (l.timeColumn < 0 || len(cell) > 12 || i == l.timeColumn) {
+		if strings.ContainsFunc(cell, unicode.IsLetter) && !isBracketed && (l.timeColumn < 0 || len(cell) > 12 || i == l.timeColumn) {
 			return 0
 		}
 	}
@@ -195,7 +196,13 @@ func (r *reader) isTotal(cells []string) bool {
 func (r *reader) noteMixedColumns() {
 	room := 5 // Leave the rest for notes that matter more.
 	for _, c := range r.columns {
-		if c.others > 0 && c.numbers >= c.others && room > 0 {
+		switch {
+		case room == 0 || c.others == 0:
+		case c.hasUnit:
+			room--
+			r.out.Report.Notef("the column %s has amounts with a unit, such as %s on line %d, which are stored as text; remove the unit to calculate with them",
+				input.Quote(c.name), c.other, c.otherLine)
+		case c.numbers >= c.others:
 			room--
 			r.out.Report.Notef("the column %s has numbers, but also other values, such as %s on line %d", input.Quote(c.name), c.other, c.otherLine)
 		}
