@@ -1,6 +1,7 @@
 package dql
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -99,6 +100,9 @@ func (c *compiler) comparison(n *syntax.Binary, s scope) *expr.Expr {
 	right := c.rightSide(n.Right, s)
 	if limit, ok := right.AsLiteral(); ok && isTime(left, s) {
 		return c.timeTest(n.Right, n.Op, limit, s)
+	}
+	if name, ok := n.Right.(*syntax.Name); ok && !name.Quoted && s.aliases[name.Text] == nil {
+		c.warn(fmt.Sprintf("%s compares with the text %q, not with a field; to compare two fields write a - b %s 0", syntax.Format(n), name.Text, n.Op))
 	}
 	return c.call(n, orderings[n.Op], c.lower(left, s), right)
 }

@@ -10,6 +10,7 @@ package dql
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -115,6 +116,14 @@ type compiler struct {
 	query     *syntax.Query
 	namespace Namespace
 	terms     int
+	warnings  []string
+}
+
+// warn notes something that is valid but probably not what was meant.
+func (c *compiler) warn(message string) {
+	if !slices.Contains(c.warnings, message) {
+		c.warnings = append(c.warnings, message)
+	}
 }
 
 func (c *compiler) errorAt(at syntax.Node, message, hint string) error {

@@ -66,7 +66,7 @@ func (c *compiler) orderRows(q *Query, input plan.Node, partition []*expr.Expr, 
 			return input // An aggregate's rows already come by group, newest first.
 		}
 		if q.Buckets.Step == 0 && len(partition) > 0 && len(c.query.OrderBy) > 0 {
-			q.layout.warnings = append(q.layout.warnings, "ORDER BY and LIMIT act within each group, which has one row here; SORDER BY and SLIMIT rank the groups")
+			c.warn("ORDER BY and LIMIT act within each group, which has one row here; SORDER BY and SLIMIT rank the groups")
 		}
 	} else if sort.Limit == plan.NoLimit {
 		// One row more shows whether the cap cut anything.

@@ -39,11 +39,10 @@ type Series struct {
 
 // layout says how the plan's columns make a result.
 type layout struct {
-	name     string
-	columns  []string // the first columns of the plan, which are shown
-	groupBy  []string
-	keys     []int // the column of each of groupBy
-	warnings []string
+	name    string
+	columns []string // the first columns of the plan, which are shown
+	groupBy []string
+	keys    []int // the column of each of groupBy
 
 	capRows      bool
 	expandArrays bool
@@ -61,7 +60,7 @@ func (q *Query) Run(ctx context.Context, run *exec.Run) (*Result, error) {
 		return nil, err
 	}
 	l := &q.layout
-	result := &Result{Name: l.name, GroupBy: l.groupBy, Warnings: slices.Clone(l.warnings)}
+	result := &Result{Name: l.name, GroupBy: l.groupBy, Warnings: slices.Clone(q.compiler.warnings)}
 	series := l.split(table)
 	if err := run.Account.Grow(int64(len(series)) * seriesBytes); err != nil {
 		return nil, err

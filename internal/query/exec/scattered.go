@@ -7,7 +7,6 @@ import (
 
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/column"
-	"github.com/weirdb/weir/internal/query/expr"
 )
 
 // origin is a batch that some kept rows came from.
@@ -56,7 +55,7 @@ func (s *scattered) Column(ctx context.Context, name string) (*column.Vector, er
 		for _, place := range s.places[from] {
 			foundAt[place] = uint16(found.Len())
 			if found.Append(v.At(int(s.rows[place].row))); len(found.Data) > maxColumnBytes {
-				return nil, expr.ErrResultTooLarge
+				return nil, errColumnTooLarge
 			}
 			if err := held.set(int64(cap(found.Data))); err != nil {
 				return nil, err

@@ -2,9 +2,11 @@ package exec
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
+	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
@@ -12,6 +14,8 @@ import (
 
 // maxColumnBytes keeps the text of a result column well within what a vector can address.
 const maxColumnBytes = 2 << 30
+
+var errColumnTooLarge = fmt.Errorf("%w: a column of the result holds more than %s of text", memory.ErrTooLarge, memory.Size(maxColumnBytes))
 
 // Table is computed rows, held as named columns.
 type Table struct {
@@ -98,7 +102,7 @@ func (c *collector) grow(v, values *column.Vector) error {
 		// Codes may stand for far more text than they take, so ask before copying it.
 		text := textBytes(values)
 		if int64(len(v.Data))+text > maxColumnBytes {
-			return expr.ErrResultTooLarge
+			return errColumnTooLarge
 		}
 		if err := c.meter.set(c.meter.charged + text); err != nil {
 			return err

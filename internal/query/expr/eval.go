@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/column"
 )
 
@@ -11,7 +12,7 @@ import (
 const MaxResultBytes = 64 << 20
 
 // ErrResultTooLarge reports that MaxResultBytes was exceeded.
-var ErrResultTooLarge = fmt.Errorf("an expression makes more than %d MiB of text from one batch of rows", MaxResultBytes>>20)
+var ErrResultTooLarge = fmt.Errorf("%w: an expression makes more than %s of text from one batch of rows", memory.ErrTooLarge, memory.Size(MaxResultBytes))
 
 // Rows is some of the rows of From: those in Picked, or if that is nil, from
 // Start up to End. From may be kept by whoever receives it; Picked may not.

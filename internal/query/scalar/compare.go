@@ -164,7 +164,7 @@ func bindIn(args []*expr.Expr) (expr.Kernel, error) {
 		if o.isText {
 			set.texts[o.text] = true
 		}
-		if key := exactKey(o.number); !key.IsNull() {
+		if key := exactKey(o.number); !key.IsNull() && !isNaN(key) {
 			set.numbers[key] = set.numbers[key] || !o.isText
 			set.hasNumber = set.hasNumber || !o.isText
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/query/plan"
 )
 
@@ -71,15 +72,15 @@ func (m *Manager) victim() (least *summary, tooMany bool) {
 }
 
 // giveUp drops a summary that cannot be kept. If it was being extended with new
-// states and merely ran out of room, only those are dropped.
+// states, those go first, and the panels that it already serves may be spared.
 func (m *Manager) giveUp(ctx context.Context, s *summary, cause error) {
 	refused := sighting{m.options.Now().Add(refusalPause), reasonNoRoom}
-	noRoom := errors.Is(cause, memory.ErrTooLarge)
-	if !noRoom {
+	if !errors.Is(cause, memory.ErrTooLarge) {
 		m.options.Logger.Warn("a summary could not be maintained and was dropped", "summary", s.id, "error", cause)
 		refused.reason = "its summary could not be maintained: " + cause.Error()
 	}
-	extending := noRoom && s.successor != nil
+	_, panicked := errors.AsType[*exec.PanicError](cause)
+	extending := s.successor != nil && !panicked
 	m.mutex.Lock()
 	m.counters.Evicted++
 	if extending {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/weirdb/weir/internal/codec"
 	"github.com/weirdb/weir/internal/query/agg"
@@ -26,6 +26,12 @@ var format = objstore.Format{Magic: "WSUM", Version: 1}
 // Objects cannot be overwritten, so each save takes the next number and then deletes the older copy.
 var saves = objstore.Series{Prefix: Folder, Suffix: ".summary"}
 
+// These fail only for invalid options.
+var (
+	compressor, _   = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithAllLitEntropyCompression(true))
+	decompressor, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+)
+
 func (m *Manager) save(ctx context.Context, s *summary) {
 	m.mutex.Lock()
 	header := appendDemand(appendShape(codec.AppendString(nil, m.store.ID()), s.shape), &s.demand)
@@ -33,7 +39,7 @@ func (m *Manager) save(ctx context.Context, s *summary) {
 	m.lastObject++
 	name := saves.Name(m.lastObject)
 	s.savedAt = m.options.Now()
-	if err := m.store.Objects().Put(ctx, name, format.Wrap(s2.Encode(nil, appendBody(header, s.body)))); err != nil {
+	if err := m.store.Objects().Put(ctx, name, format.Wrap(compressor.EncodeAll(appendBody(header, s.body), nil))); err != nil {
 		m.options.Logger.Warn("a summary could not be saved", "summary", s.id, "error", err)
 		m.deleteObject(ctx, name) // The put may have landed all the same.
 		return
@@ -100,7 +106,7 @@ func load(ctx context.Context, objects objstore.Store, name string, library expr
 	if err != nil {
 		return nil, "", err
 	}
-	if data, err = s2.Decode(nil, data); err != nil {
+	if data, err = decompressor.DecodeAll(data, nil); err != nil {
 		return nil, "", objstore.Corrupt(name, "%w", err)
 	}
 	r := codec.NewReader(data)

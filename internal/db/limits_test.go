@@ -1,0 +1,132 @@
+package db
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/dql/syntax"
+	"github.com/weirdb/weir/internal/testenv"
+)
+
+func TestAQueryStopsAtItsLimits(t *testing.T) {
+	f := withRequests(t, Options{Manual: true, Memory: MinMemory})
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	hurried := text("L::web:(count(*)) BY host")
+	hurried.Timeout = time.Nanosecond
+	wide := "concat(__docid, '" + strings.Repeat("x", 2000) + "')"
+	for _, test := range []struct {
+		ctx   context.Context
+		query Query
+		want  error
+	}{
+		{cancelled, text("L::web:(count(*))"), context.Canceled},
+		{t.Context(), hurried, ErrTimeout},
+		{t.Context(), text("L::web:(count(*)) [6h::1s] BY __docid"), memory.ErrTooLarge},
+		{t.Context(), text("L::web:(count(*)) BY " + wide), memory.ErrTooLarge},
+		{t.Context(), text("L::web:(" + wide + ") LIMIT 100000"), memory.ErrTooLarge},
+	} {
+		if _, err := f.Query(test.ctx, test.query); !errors.Is(err, test.want) {
+			t.Errorf("%.60s gave %v, want %v", test.query.Text, err, test.want)
+		}
+	}
+	if _, held := f.MemoryInUse(); held != 0 {
+		t.Errorf("%d bytes are still held", held)
+	}
+}
+
+func TestLongConditionsRunOrAreRefusedByName(t *testing.T) {
+	f := withRequests(t, Options{Manual: true})
+	joined := func(format string) Query {
+		parts := make([]string, 10_000)
+		for i := range parts {
+			parts[i] = fmt.Sprintf(format, 6+i)
+		}
+		return text("L::web:(count(*)) {" + strings.Join(parts, " OR ") + "}")
+	}
+	if n := f.ask(joined("host = 'h%d'")).Vectors[1].At(0).Int(); n != 6*3600/7 {
+		t.Errorf("counted %d rows", n)
+	}
+	if _, err := f.Query(t.Context(), joined("f%d = 1")); err == nil || !strings.Contains(err.Error(), "more than 2000 operators") {
+		t.Errorf("got %.200v", err)
+	}
+}
+
+func TestAWriteTooLargeForMemoryStoresNothing(t *testing.T) {
+	f := newFixture(t, Options{Manual: true, Memory: MinMemory})
+	_, err := f.Write(t.Context(), logs, "", func(emit func(*column.Batch) error) ([]byte, error) {
+		b := column.NewBuilder("web", emit)
+		for i := range int64(100) {
+			b.Set(b.Slot("message"), column.StringValue(strings.Repeat(fmt.Sprint(i%10), 1<<20)))
+			if err := b.EndRow(i); err != nil {
+				return nil, err
+			}
+		}
+		return nil, b.Flush()
+	})
+	if held, _ := f.MemoryInUse(); !errors.Is(err, memory.ErrTooLarge) || held != 0 || f.Store.Stats().Seq != 0 {
+		t.Fatalf("got %v, with %d bytes held and %d rows stored", err, held, f.Store.Stats().Seq)
+	}
+}
+
+func TestDashboardQueriesRunOrAreRefusedAsUnsupported(t *testing.T) {
+	file, err := os.Open(testenv.Set(t, "dql/corpus.jsonl"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	f := newFixture(t, Options{Manual: true})
+	ran, refused := 0, 0
+	for lines := bufio.NewScanner(file); lines.Scan(); {
+		var entry struct{ Q string }
+		f.must(json.Unmarshal(lines.Bytes(), &entry))
+		answer, err := f.Query(t.Context(), text(entry.Q))
+		if mistake, ok := errors.AsType[*syntax.Error](err); ok && strings.Contains(mistake.Message, "does not support") {
+			refused++
+		} else if err != nil {
+			t.Errorf("%s: %v", entry.Q, err)
+		} else {
+			answer.Release()
+			ran++
+		}
+	}
+	if t.Logf("%d ran and %d were refused", ran, refused); ran < refused {
+		t.Error("most queries should run")
+	}
+}
+
+func FuzzQuery(f *testing.F) {
+	for _, seed := range []string{
+		"L::web:(count(*), p99(ms) AS p) { host =~ 'h.', ms IN [1, '2'] } [1d::1h] BY host HAVING p > 1 SORDER BY max(p) DESC SLIMIT 2",
+		"L::*:(substr(host, -1), ms ^ 2, CASE WHEN search('a') THEN set([1]) END) { time > now() - 1h } ORDER BY ms LIMIT 3 OFFSET 1",
+		"L::web { query_string(host, 'h* AND NOT (/x/ OR \"y\")') } [last week] BY zone SORDER BY count(*)",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, query string) {
+		db := newFixture(t, Options{Manual: true, Memory: MinMemory})
+		db.series("web", testTime.Add(-time.Hour), time.Minute, 40, 7, requestFields)
+		answer, err := db.Query(t.Context(), text(query))
+		if err == nil {
+			answer.Release()
+			db.warm(text(query))
+			db.restart()
+			raw := text(query)
+			raw.DisableSummaries = true
+			if problem := differenceBetween(db.ask(text(query)), db.ask(raw)); problem != "" && !strings.Contains(strings.ToLower(query), "stddev") {
+				t.Fatal(problem)
+			}
+		} else if strings.HasPrefix(err.Error(), "internal error") {
+			t.Fatal(err)
+		}
+	})
+}
