@@ -1,0 +1,77 @@
+// Weir is a database for logs, metrics and traces in which asking again is nearly free.
+//
+// This package holds flags and wiring only. A command exits with 0 on success,
+// 1 on failure and 2 on a mistake in its flags.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/weirdb/weir/internal/api/render"
+	"github.com/weirdb/weir/internal/config"
+)
+
+const (
+	defaultAddress = "127.0.0.1:9470"
+	defaultURL     = "http://" + defaultAddress
+	defaultData    = "./weir-data"
+
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+type commandLine struct {
+	Config config.File `placeholder:"FILE" help:"Read settings from a YAML or JSON file."`
+
+	Serve serveCommand `cmd:"" help:"Run the server."`
+}
+
+func (*commandLine) BeforeResolve(ctx *kong.Context) error { return config.LoadDefault(ctx) }
+
+func main() {
+	parser := kong.Must(new(commandLine),
+		kong.Name("weir"), kong.Description("A database for logs, metrics and traces in which asking again is nearly free."),
+		kong.DefaultEnvars(config.Prefix), kong.BindTo(untilSignal(), (*context.Context)(nil)),
+		kong.Vars{"address": defaultAddress, "url": defaultURL, "data": defaultData},
+		// "--start -6h" is a time, not a flag.
+		kong.WithHyphenPrefixedParameters(true),
+	)
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		exit(exitUsage, fmt.Errorf("%w (see weir --help)", err))
+	}
+	if err := command.Run(); err != nil {
+		exit(exitFailure, err)
+	}
+}
+
+func exit(code int, err error) {
+	fmt.Fprintln(os.Stderr, "weir:", strings.Map(render.Printable, err.Error()))
+	os.Exit(code)
+}
+
+// untilSignal returns a context that the first SIGINT or SIGTERM ends. A second exits at once.
+func untilSignal() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		cancel()
+		exit(exitFailure, fmt.Errorf("stopped at once by a second signal (%s)", <-signals))
+	}()
+	return ctx
+}
+
+func unsupported(what string) error { return fmt.Errorf("%s is not supported by this version", what) }

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	httpapi "github.com/weirdb/weir/internal/api/http"
+	"github.com/weirdb/weir/internal/config"
+	"github.com/weirdb/weir/internal/db"
+	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/server"
+)
+
+type serveCommand struct {
+	Data         string        `placeholder:"DIR" help:"Where to keep the data (default: ${data}, or a temporary directory with --demo)."`
+	HTTP         string        `name:"http" default:"${address}" help:"The address to listen on. Port 0 picks a free one."`
+	Memory       config.Size   `default:"1GiB" help:"The memory that the process may use."`
+	QueryTimeout time.Duration `default:"1m" help:"How long one query may run."`
+	Token        string        `placeholder:"SECRET" help:"Require this token of every client."`
+	Insecure     bool          `help:"Listen beyond loopback without a token."`
+	Demo         bool          `help:"Generate a day of history and live traffic."`
+	Pprof        bool          `help:"Serve profiles at /debug/pprof/."`
+
+	Postgres  string `hidden:"" default:"off"`
+	Kafka     string `hidden:"" default:"off"`
+	Retention string `hidden:""`
+	Warehouse string `hidden:""`
+	Etcd      string `hidden:""`
+}
+
+func (c *serveCommand) Validate() error {
+	switch {
+	case c.Postgres != "off":
+		return unsupported("--postgres, other than off,")
+	case c.Kafka != "off":
+		return unsupported("--kafka, other than off,")
+	case c.Retention != "":
+		return unsupported("--retention")
+	case c.Warehouse != "":
+		return unsupported("--warehouse")
+	case c.Etcd != "":
+		return unsupported("--etcd")
+	case c.QueryTimeout <= 0:
+		return errors.New("--query-timeout must be positive")
+	}
+	return cmp.Or(checkMemory(c.Memory), server.CheckData(c.Data))
+}
+
+func checkMemory(size config.Size) error {
+	if size < db.MinMemory {
+		return fmt.Errorf("--memory must be at least %s, not %s", memory.Size(db.MinMemory), memory.Size(int64(size)))
+	}
+	return nil
+}
+
+func (c *serveCommand) Run(ctx context.Context) error {
+	listener, err := server.Listen(c.HTTP, c.Token != "" || c.Insecure)
+	if err != nil {
+		return err
+	}
+	server.LimitMemory(int64(c.Memory))
+	options := server.Options{
+		Data: c.Data, Demo: c.Demo, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		DB:  db.Options{Memory: int64(c.Memory), QueryTimeout: c.QueryTimeout},
+		API: httpapi.Options{Token: c.Token, Profiling: c.Pprof},
+	}
+	if !c.Demo {
+		options.Data = cmp.Or(c.Data, defaultData)
+	}
+	url := "http://" + listener.Addr().String()
+	options.Logger.Info("listening", "url", url)
+	options.Ready = func() { server.Welcome(os.Stdout, url, defaultURL, options) }
+	return server.Run(ctx, listener, options)
+}

@@ -1,0 +1,208 @@
+// Package httpapi serves Weir's HTTP API: writes, queries, summaries and health.
+//
+// Invariants:
+//   - A write is answered 200 only when all its rows are durable. Any other status
+//     means that none were stored, unless the error code is write_in_doubt.
+//   - Every error is JSON, with an error_code and a message.
+//   - No client holds memory or a turn without making progress.
+//   - A token is compared in constant time, and URLs, which may hold it, are never logged.
+package httpapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/pprof"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirdb/weir/internal/db"
+	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/exec"
+)
+
+// Options configures a Handler. All may be left zero.
+type Options struct {
+	// Token, unless empty, is required on every route but / and /ready.
+	Token string
+	// Profiling serves /debug/pprof/.
+	Profiling bool
+	// Patience is how long a client may stall while it sends or receives. Default 30 seconds.
+	Patience time.Duration
+	Logger   *slog.Logger
+}
+
+// Handler serves the API. Until SetReady, it answers 503.
+type Handler struct {
+	options     Options
+	database    atomic.Pointer[db.DB]
+	mux         *http.ServeMux
+	metrics     *metrics
+	crossOrigin http.CrossOriginProtection
+	queryBodies *memory.Budget
+}
+
+// route is one path and who may use it.
+type route struct {
+	pattern string
+	methods []string
+	access  access
+	serve   func(*exchange) error
+}
+
+// New returns a handler that has no database yet.
+func New(options Options) *Handler {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options.Patience = cmp.Or(options.Patience, 30*time.Second)
+	h := &Handler{
+		options: options, mux: http.NewServeMux(), metrics: newMetrics(),
+		queryBodies: memory.NewBudget("query requests", allQueryBodyBytes),
+	}
+	get, post := []string{http.MethodGet, http.MethodHead}, []string{http.MethodPost}
+	routes := []route{
+		{"/{$}", get, public, serveIndex},
+		{"/ready", get, public, serveReady},
+		{"/metrics", get, tokenFirst, adapt(h.metrics.handler())},
+		{"/v1/ingest/{source}", post, tokenFirst, h.serveIngest},
+		{"/v1/write/{category}", post, tokenFirst, h.serveWrite},
+		{"/v1/query/raw", post, tokenInBody, h.serveRawQuery},
+		{"/v1/query", slices.Concat(get, post), tokenInBody, h.serveQuery},
+		{"/v1/summaries", get, tokenFirst, serveSummaries},
+		{"/v1/summaries/{id}", []string{http.MethodDelete}, tokenFirst, dropSummary},
+		{"/", nil, public, serveNotFound},
+	}
+	if options.Profiling {
+		for name, serve := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
+			routes = append(routes, route{"/debug/pprof/" + name, get, tokenFirst, adapt(serve)})
+		}
+	}
+	for _, r := range routes {
+		h.mux.Handle(r.pattern, h.handle(r))
+	}
+	return h
+}
+
+// SetReady starts to serve a recovered database. Call it once.
+func (h *Handler) SetReady(database *db.DB) {
+	h.metrics.registry.MustRegister(databaseCollector{database})
+	h.database.Store(database)
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.mux.ServeHTTP(w, r) }
+
+func (h *Handler) handle(r route) http.HandlerFunc {
+	label := strings.TrimSuffix(r.pattern, "{$}")
+	if r.methods == nil {
+		label = "unknown"
+	}
+	return func(w http.ResponseWriter, request *http.Request) {
+		started := time.Now()
+		x := newExchange(w, request, h.database.Load(), h.options.Patience)
+		// Once a reply has begun, an error can only mean that the client has gone.
+		if err := h.dispatch(r, x); err != nil && x.status == 0 {
+			h.refuse(x, label, err)
+		} else if _, ok := err.(*exec.PanicError); ok { //nolint:errorlint // dispatch returns it bare.
+			h.logFailure(label, err)
+			panic(http.ErrAbortHandler)
+		}
+		h.metrics.observe(label, cmp.Or(x.status, http.StatusOK), time.Since(started))
+	}
+}
+
+func (h *Handler) dispatch(r route, x *exchange) (err error) {
+	defer exec.CatchPanic(&err)
+	if r.methods != nil && !slices.Contains(r.methods, x.request.Method) {
+		allowed := strings.Join(r.methods, ", ")
+		x.Header().Set("Allow", allowed)
+		return refusal(http.StatusMethodNotAllowed, "method_not_allowed", "this route takes %s", allowed)
+	}
+	if err := h.admit(x, r.access); err != nil {
+		return err
+	}
+	if x.db == nil {
+		return refusal(http.StatusServiceUnavailable, "not_ready", "the server is still recovering its data")
+	}
+	return r.serve(x)
+}
+
+func adapt(handler http.Handler) func(*exchange) error {
+	return func(x *exchange) error {
+		handler.ServeHTTP(x, x.request)
+		return nil
+	}
+}
+
+const index = `Weir: a database for logs, metrics and traces in which asking again is nearly free.
+
+POST   /v1/ingest/{source}    JSON, CSV, logfmt, access logs or text
+POST   /v1/write/{category}   line protocol
+GET    /v1/query?q=DQL        one query; also start, end, step, tz, format=json|csv|table
+POST   /v1/query/raw          {"queries": [{"query": "DQL"}]}
+GET    /v1/summaries          what is maintained, and what it saves
+DELETE /v1/summaries/{id}     drop one summary
+GET    /ready                 200 once recovered
+GET    /metrics               Prometheus metrics
+`
+
+func serveIndex(x *exchange) error {
+	x.Header().Set("Content-Type", textType)
+	_, err := io.WriteString(x, index)
+	return err
+}
+
+func serveReady(x *exchange) error { return x.replyJSON(http.StatusOK, map[string]bool{"ready": true}) }
+
+func serveNotFound(x *exchange) error {
+	path := x.request.URL.Path
+	if strings.HasPrefix(path, "/v1/ingest") {
+		return refusal(http.StatusNotFound, "not_found", "name one source in the path, as in /v1/ingest/nginx")
+	}
+	return refusal(http.StatusNotFound, "not_found", "there is no route %.80q; GET / lists them", path)
+}
+
+func serveSummaries(x *exchange) error { return x.replyJSON(http.StatusOK, x.db.Summaries.Report()) }
+
+func dropSummary(x *exchange) error {
+	id := x.request.PathValue("id")
+	if !x.db.Summaries.Drop(x.request.Context(), id) {
+		return refusal(http.StatusNotFound, "not_found", "there is no summary %.80q", id)
+	}
+	return x.replyJSON(http.StatusOK, map[string]string{"dropped": id})
+}
+
+const (
+	jsonType = "application/json"
+	textType = "text/plain; charset=utf-8"
+)
+
+// marshal leaves <, > and & alone, since queries and messages are full of them.
+func marshal(value any) ([]byte, error) {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return []byte(out.String()), err
+}
+
+func (x *exchange) replyJSON(status int, value any) error {
+	body, err := marshal(value)
+	if err != nil {
+		return err
+	}
+	return x.reply(status, body)
+}
+
+func (x *exchange) reply(status int, body []byte) error {
+	x.Header().Set("Content-Type", jsonType)
+	x.setLength(len(body))
+	x.WriteHeader(status)
+	_, err := x.Write(body)
+	return err
+}
+
+func (x *exchange) setLength(length int) { x.Header().Set("Content-Length", strconv.Itoa(length)) }

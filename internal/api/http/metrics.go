@@ -1,0 +1,117 @@
+package httpapi
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/weirdb/weir/internal/db"
+)
+
+// metrics counts what passes through the API. Labels come from fixed sets, never from a client.
+type metrics struct {
+	registry          *prometheus.Registry
+	requests, queries *prometheus.CounterVec
+	seconds           *prometheus.HistogramVec
+
+	rowsWritten, rowsMalformed, rowsScanned, statesMerged prometheus.Counter
+}
+
+func newMetrics() *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	auto := promauto.With(registry)
+	named := func(name, help string) prometheus.CounterOpts {
+		return prometheus.CounterOpts{Namespace: "weir", Name: name, Help: help}
+	}
+	return &metrics{
+		registry: registry,
+		requests: auto.NewCounterVec(named("http_requests_total", "Requests answered."), []string{"route", "status"}),
+		seconds: auto.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "weir_http_request_duration_seconds", Help: "Time from a request's header to its reply.",
+			Buckets: prometheus.ExponentialBuckets(0.00025, 4, 10),
+		}, []string{"route"}),
+		queries:       auto.NewCounterVec(named("queries_total", "Queries answered."), []string{"datasource"}),
+		rowsWritten:   auto.NewCounter(named("rows_written_total", "Rows stored through the API.")),
+		rowsMalformed: auto.NewCounter(named("rows_malformed_total", "Rows that the server parsed and stored with a parse_error.")),
+		rowsScanned:   auto.NewCounter(named("query_rows_scanned_total", "Stored rows that queries examined.")),
+		statesMerged:  auto.NewCounter(named("query_states_merged_total", "States that queries merged in place of rows.")),
+	}
+}
+
+func (m *metrics) handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}
+
+func (m *metrics) observe(route string, status int, took time.Duration) {
+	m.requests.WithLabelValues(route, strconv.Itoa(status)).Inc()
+	m.seconds.WithLabelValues(route).Observe(took.Seconds())
+}
+
+func (m *metrics) count(answer *db.Answer) {
+	m.queries.WithLabelValues(answer.Datasource).Inc()
+	m.rowsScanned.Add(float64(answer.RowsScanned))
+	m.statesMerged.Add(float64(answer.StatesMerged))
+}
+
+// databaseCollector reads the engine's own figures at each scrape.
+type databaseCollector struct{ db *db.DB }
+
+func (c databaseCollector) Describe(out chan<- *prometheus.Desc) {
+	prometheus.DescribeByCollect(c, out)
+}
+
+func (c databaseCollector) Collect(out chan<- prometheus.Metric) {
+	sender := func(kind prometheus.ValueType) func(name, help string, value int64) {
+		return func(name, help string, value int64) {
+			out <- prometheus.MustNewConstMetric(prometheus.NewDesc("weir_"+name, help, nil, nil), kind, float64(value))
+		}
+	}
+	gauge, counter := sender(prometheus.GaugeValue), sender(prometheus.CounterValue)
+
+	store := c.db.Store.Stats()
+	gauge("store_head_rows", "Rows not yet sealed.", store.HeadRows)
+	gauge("store_head_bytes", "Memory held by rows not yet sealed.", store.HeadBytes)
+	gauge("store_segments", "Sealed segments.", store.Segments)
+	gauge("store_segment_rows", "Rows in segments.", store.SegmentRows)
+	gauge("store_segment_bytes", "Stored size of the segments.", store.SegmentBytes)
+	gauge("store_log_objects", "Log objects that a restart would replay.", store.LogObjects)
+	gauge("store_log_bytes", "Bytes of log that a restart would replay.", store.LogBytes)
+	gauge("store_idempotency_keys", "Idempotency keys held.", store.Keys)
+	counter("store_commits_total", "Group commits.", store.Commits)
+	counter("store_seals_total", "Seals of the head.", store.Seals)
+	counter("store_compactions_total", "Compactions.", store.Compactions)
+	counter("store_write_failures_total", "Failed writes to the log.", store.WriteFailures)
+	counter("store_seal_failures_total", "Failed seals.", store.SealFailures)
+	counter("store_compaction_failures_total", "Failed compactions.", store.CompactionFailures)
+	counter("store_collect_failures_total", "Failed deletions of unused objects.", store.CollectFailures)
+
+	gauge("cache_bytes", "Memory held by the segment cache.", store.Cache.Bytes)
+	gauge("cache_limit_bytes", "Limit of the segment cache.", store.Cache.Limit)
+	counter("cache_hits_total", "Reads served by the segment cache.", store.Cache.Hits)
+	counter("cache_misses_total", "Reads that missed the segment cache.", store.Cache.Misses)
+	counter("cache_evictions_total", "Entries evicted from the segment cache.", store.Cache.Evictions)
+
+	summaries := c.db.Summaries.Report()
+	var lag uint64
+	for _, info := range summaries.Summaries {
+		lag = max(lag, info.LagRows)
+	}
+	gauge("summaries", "Summaries maintained.", int64(len(summaries.Summaries)))
+	gauge("summary_bytes", "Memory held by summaries.", summaries.Bytes)
+	gauge("summary_limit_bytes", "Limit of the summaries' memory.", summaries.BudgetBytes)
+	gauge("summary_lag_rows", "Rows that the summary furthest behind has yet to apply.", int64(lag))
+	counter("summary_hits_total", "Aggregates answered from a summary.", summaries.Hits)
+	counter("summary_admissions_total", "Summaries admitted.", summaries.Admitted)
+	counter("summary_evictions_total", "Summaries evicted for memory.", summaries.Evicted)
+	counter("summary_retirements_total", "Summaries retired as unused.", summaries.Retired)
+
+	writes, queries := c.db.MemoryInUse()
+	gauge("memory_write_bytes", "Memory held by running writes.", writes)
+	gauge("memory_query_bytes", "Memory held by running queries and their answers.", queries)
+}

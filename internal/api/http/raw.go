@@ -1,0 +1,198 @@
+package httpapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/weirdb/weir/internal/db"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/dql"
+)
+
+// maxQueries is more than the panels of any dashboard.
+const maxQueries = 100
+
+func (h *Handler) serveRawQuery(x *exchange) error {
+	account := h.queryBodies.Open()
+	defer account.Close()
+	body, err := readQueryBody(x, account)
+	if err != nil {
+		return err
+	}
+	var request keys
+	malformed := json.Unmarshal(body, &request.values)
+	if err := h.authorize(x, request.text("token")); err != nil {
+		return err
+	}
+	const example = `{"queries": [{"query": "L::*:(count(*))"}]}`
+	if malformed != nil {
+		return badRequest("the body must be a JSON object such as %s: %v", example, malformed)
+	}
+	// An array keeps a long list from being built only to be refused.
+	var listed [maxQueries + 1]json.RawMessage
+	request.decode("queries", "a list", &listed)
+	explain, zone := request.flag("echo_explain"), request.text("tz")
+	switch {
+	case request.err != nil:
+		return request.err
+	case listed[0] == nil:
+		return badRequest("the body has no queries; send one such as %s", example)
+	case listed[maxQueries] != nil:
+		return refusal(http.StatusRequestEntityTooLarge, "limit_exceeded", "the limit of %d queries in a request is exceeded", maxQueries)
+	}
+	count := 0
+	for listed[count] != nil {
+		count++
+	}
+	queries, now := make([]db.Query, count), x.db.Now()
+	for i := range queries {
+		var k keys
+		if json.Unmarshal(listed[i], &k.values) != nil {
+			k.fail("each query must be an object, as in %s", example)
+		}
+		if queries[i] = k.query(zone); k.err != nil {
+			return &queryError{i, count, k.err}
+		}
+		queries[i].Now, queries[i].Explain = now, explain
+	}
+	return h.answer(x, queries, x.replyAnswers)
+}
+
+// keys reads a JSON object in which 0, "" and null mean unset, whatever a key's type. It keeps its first error.
+type keys struct {
+	values map[string]json.RawMessage
+	err    error
+}
+
+func (k *keys) fail(format string, args ...any) { k.err = cmp.Or(k.err, badRequest(format, args...)) }
+
+func (k *keys) decode(name, kind string, into any) {
+	switch raw := k.values[name]; string(raw) {
+	case "", "0", `""`, "null":
+	default:
+		if json.Unmarshal(raw, into) != nil {
+			k.fail("%s must be %s, not %.40s", name, kind, raw)
+		}
+	}
+}
+
+func (k *keys) text(name string) (value string) {
+	k.decode(name, "a string", &value)
+	return value
+}
+
+func (k *keys) flag(name string) (value bool) {
+	k.decode(name, "true or false", &value)
+	return value
+}
+
+// count takes 60000.0 too, since some clients have only floats.
+func (k *keys) count(name string) int {
+	const kind = "a whole number that is not negative"
+	var value float64
+	if k.decode(name, kind, &value); value < 0 || value != math.Trunc(value) {
+		k.fail("%s must be %s, not %v", name, kind, value)
+	}
+	return int(min(value, 1<<53))
+}
+
+func (k *keys) duration(name string) time.Duration {
+	text := k.text(name)
+	d, ok := parseDuration(cmp.Or(text, "0"))
+	if !ok {
+		k.fail("%s must be a duration such as 30s or 7d, not %.40q", name, text)
+	}
+	return d
+}
+
+func (k *keys) query(defaultZone string) (q db.Query) {
+	switch language := k.text("qtype"); strings.ToLower(language) {
+	case "", "dql":
+	case "promql":
+		k.fail("this version of Weir does not support PromQL; use qtype dql")
+	default:
+		k.fail("qtype %.40q is not known; use dql", language)
+	}
+	if q.Text, q.Conditions = k.text("query"), k.text("conditions"); strings.TrimSpace(q.Text) == "" {
+		k.fail("query is missing")
+	}
+	q.Start, q.End = k.timeRange()
+	interval := k.count("interval")
+	if int64(interval) > math.MaxInt64/int64(time.Millisecond) {
+		k.fail("interval is too long; its unit is milliseconds")
+	}
+	q.Interval, q.MaxPoints, q.AlignTime = time.Duration(interval)*time.Millisecond, k.count("max_point"), k.flag("align_time")
+	q.Limit, q.Offset, q.SLimit, q.SOffset = k.count("limit"), k.count("offset"), k.count("slimit"), k.count("soffset")
+	if q.OrderBy, q.SOrderBy = k.orderings("order_by"), k.orderings("sorder_by"); len(q.OrderBy) == 0 {
+		q.OrderBy = k.orderings("orderby")
+	}
+	k.flag("disable_sampling") // No answer is sampled, so only its type matters.
+	q.DisableSummaries, q.SingleColumn = k.flag("disable_streaming_aggregation"), k.flag("disable_multiple_field")
+	q.MaxDuration, q.Timeout = k.duration("max_duration"), k.duration("search_timeout")
+	var err error
+	if q.Zone, err = dql.ParseZone(cmp.Or(k.text("tz"), defaultZone)); err != nil {
+		k.fail("%v", err)
+	}
+	k.refuseCursors(q.End)
+	return q
+}
+
+func (k *keys) timeRange() (start, end time.Time) {
+	const kind = "[start, end] in epoch milliseconds"
+	var ends [3]*float64
+	if k.decode("time_range", kind, &ends); ends[2] != nil {
+		k.fail("time_range must be %s", kind)
+	}
+	instant := func(millis *float64) time.Time {
+		if millis == nil || *millis == 0 {
+			return time.Time{}
+		}
+		if *millis < float64(column.MinTime/1e6) || *millis > float64(column.MaxTime/1e6) {
+			k.fail("time_range must be %s, but %.0f is outside the years 1700 to 2249", kind, *millis)
+			return time.Time{}
+		}
+		return time.UnixMilli(int64(*millis))
+	}
+	return instant(ends[0]), instant(ends[1])
+}
+
+func (k *keys) orderings(name string) (orderings []dql.Ordering) {
+	const kind = `a list of up to 63 entries such as {"time": "desc"} or {"column": "time", "order": "desc"}`
+	var entries [64]map[string]string
+	if k.decode(name, kind, &entries); entries[len(entries)-1] != nil {
+		k.fail("%s must be %s", name, kind)
+	}
+	for _, entry := range entries {
+		if len(entry) == 0 {
+			continue
+		}
+		field, direction := entry["column"], entry["order"]
+		if field == "" && len(entry) == 1 {
+			for field, direction = range entry {
+				break
+			}
+		}
+		direction = strings.ToLower(direction)
+		if field == "" || direction != "" && direction != "asc" && direction != "desc" {
+			k.fail("%s must be %s", name, kind)
+		}
+		orderings = append(orderings, dql.Ordering{Column: field, Desc: direction == "desc"})
+	}
+	return orderings
+}
+
+// refuseCursors lets through only the request for a first page, whose cursor is the end of the range.
+func (k *keys) refuseCursors(end time.Time) {
+	var cursor float64
+	var after [1]json.RawMessage
+	k.decode("cursor_time", "a number", &cursor)
+	k.decode("search_after", "a list", &after)
+	atEnd := !end.IsZero() && (cursor == float64(end.UnixMilli()) || cursor >= float64(end.UnixMicro()))
+	if cursor > 0 && !atEnd || after[0] != nil {
+		k.fail("this version of Weir does not support paging by cursor_time or search_after; use limit and offset")
+	}
+}

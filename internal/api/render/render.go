@@ -1,0 +1,85 @@
+// Package render writes answers as JSON, as CSV and as tables for a terminal.
+//
+// Invariants:
+//   - Output streams, in memory that does not grow with the number of rows.
+//   - JSON and CSV keep every digit. A table says what it leaves out.
+//   - Stored text is never taken for a formula by a spreadsheet, nor for a
+//     command by a terminal that shows a table.
+package render
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/weirdb/weir/internal/db"
+)
+
+// Printable replaces a character that would steer a terminal or reorder a line. It keeps line feeds.
+func Printable(r rune) rune {
+	if r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+		return unicode.ReplacementChar
+	}
+	return r
+}
+
+// Count spells a number of things, as in "1 row" and "1,200 rows".
+func Count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}
+
+// Elapsed spells a duration to about three digits.
+func Elapsed(d time.Duration) string {
+	unit := time.Duration(1)
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit).String()
+}
+
+// explanation describes the plan, the states and the scans that made an answer.
+func explanation(e *db.Explanation) string {
+	var out strings.Builder
+	out.WriteString("plan:\n")
+	for _, line := range e.Plan {
+		fmt.Fprintf(&out, "  %s\n", line)
+	}
+	out.WriteString("states:\n")
+	if len(e.Summaries) == 0 {
+		out.WriteString("  none\n")
+	}
+	for _, use := range e.Summaries {
+		if !use.Accelerated {
+			fmt.Fprintf(&out, "  none: %s\n", use.Reason)
+			continue
+		}
+		fmt.Fprintf(&out, "  summary %s: %s merged\n", use.Summary, Count(use.StatesMerged, "state"))
+		for _, tier := range use.Tiers {
+			fmt.Fprintf(&out, "    %s tier: %s in %s\n", tier.Width, Count(tier.States, "state"), Count(tier.Cells, "cell"))
+		}
+	}
+	out.WriteString("scans:\n")
+	if len(e.Scans) == 0 {
+		out.WriteString("  none\n")
+	}
+	for _, scan := range e.Scans {
+		fmt.Fprintf(&out, "  %s: %s scanned, %s skipped", scan.Reason, Count(scan.RowsScanned, "row"), humanize.Comma(scan.RowsSkipped))
+		if scan.AfterSeq > 0 {
+			fmt.Fprintf(&out, ", after row %d", scan.AfterSeq)
+		}
+		out.WriteByte('\n')
+		for _, times := range scan.Ranges {
+			fmt.Fprintf(&out, "    %s\n", times)
+		}
+		if more := scan.RangeCount - len(scan.Ranges); more > 0 {
+			fmt.Fprintf(&out, "    and %s\n", Count(more, "more range"))
+		}
+	}
+	return out.String()
+}

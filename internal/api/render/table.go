@@ -1,0 +1,220 @@
+package render
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rivo/uniseg"
+
+	"github.com/weirdb/weir/internal/db"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/dql"
+)
+
+const (
+	// maxCellRunes keeps one long value from stretching every line.
+	maxCellRunes = 160
+	// minCollapsedRun is the shortest run of empty buckets that becomes one line.
+	minCollapsedRun = 4
+	// maxExactFloat is the longest spelling of a float that is shown unrounded.
+	maxExactFloat = 12
+	gutter        = "  "
+)
+
+// table lays out one answer. It formats every cell twice, to measure and to print, rather than hold them all.
+type table struct {
+	*db.Answer
+	out        *bufio.Writer
+	zone       *time.Location
+	timeLayout string
+	widths     []int
+	// numeric marks the columns that hold only numbers, which align to the right.
+	numeric []bool
+	clipped bool
+}
+
+// Table writes an answer for a person to read: aligned rows, a chart if it is
+// a time series, and a footer that says where it came from.
+func Table(w io.Writer, a *db.Answer, zone *time.Location) error {
+	t := &table{Answer: a, out: bufio.NewWriterSize(w, 32<<10), zone: zone}
+	rows := 0
+	for _, series := range a.Series {
+		rows += series.End - series.Start
+	}
+	if rows > 0 {
+		t.timeLayout = t.chooseTimeLayout()
+		if err := t.printRows(); err != nil {
+			return err
+		}
+		t.printCharts()
+		t.out.WriteByte('\n')
+	}
+	t.printFooter(rows)
+	return t.out.Flush()
+}
+
+// chooseTimeLayout returns the shortest layout that loses nothing.
+func (t *table) chooseTimeLayout() string {
+	layout := time.DateOnly
+	for _, series := range t.Series {
+		for _, millis := range t.Vectors[0].Ints()[series.Start:series.End] {
+			if millis%1000 != 0 {
+				return time.DateTime + ".000"
+			}
+			if hour, minute, second := time.UnixMilli(millis).In(t.zone).Clock(); hour+minute+second > 0 {
+				layout = time.DateTime
+			}
+		}
+	}
+	return layout
+}
+
+func (t *table) formatTime(millis int64) string {
+	return time.UnixMilli(millis).In(t.zone).Format(t.timeLayout)
+}
+
+func (t *table) printRows() error {
+	header := slices.Concat([]string{"time (" + t.zone.String() + ")"}, t.GroupBy, t.Columns[1:])
+	t.widths, t.numeric = make([]int, len(header)), make([]bool, len(header))
+	for i, name := range header {
+		header[i] = t.cell(name)
+	}
+	for i, vector := range t.Vectors[1:] {
+		t.numeric[1+len(t.GroupBy)+i] = t.holdsOnlyNumbers(vector)
+	}
+	measure := func(cells []string) {
+		for i, cell := range cells {
+			t.widths[i] = max(t.widths[i], uniseg.StringWidth(cell))
+		}
+	}
+	measure(header)
+	for cells := range t.lines {
+		measure(cells)
+	}
+
+	rule := make([]string, len(header))
+	for i, width := range t.widths {
+		rule[i] = strings.Repeat("─", width)
+	}
+	t.out.WriteString(t.align(header) + t.align(rule))
+	for cells, skipped := range t.lines {
+		line := t.align(cells)
+		if skipped > 0 {
+			line = "⋮ " + Count(skipped, "empty bucket") + "\n"
+		}
+		if _, err := t.out.WriteString(line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *table) holdsOnlyNumbers(vector *column.Vector) bool {
+	for _, series := range t.Series {
+		for row := series.Start; row < series.End; row++ {
+			if kind := vector.KindAt(row); kind != column.Null && !kind.IsNumber() {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// lines yields the cells of each row, or the length of a run of empty buckets in place of its rows.
+func (t *table) lines(yield func(cells []string, skipped int) bool) {
+	cells := make([]string, len(t.widths))
+	for _, series := range t.Series {
+		for i, tag := range series.Tags {
+			cells[1+i] = t.cell(tag)
+		}
+		for row := series.Start; row < series.End; row++ {
+			// The first row of a series stays, so that even an empty one shows its keys.
+			if run := t.emptyRun(series, row); run >= minCollapsedRun && (row > series.Start || row+run < series.End) {
+				if row += run - 1; !yield(nil, run) {
+					return
+				}
+				continue
+			}
+			cells[0] = t.formatTime(t.Vectors[0].Ints()[row])
+			for i, vector := range t.Vectors[1:] {
+				cells[1+len(series.Tags)+i] = t.value(vector.At(row))
+			}
+			if !yield(cells, 0) {
+				return
+			}
+		}
+	}
+}
+
+func (t *table) emptyRun(series dql.Series, from int) int {
+	row := from
+	filled := func(vector *column.Vector) bool { return vector.KindAt(row) != column.Null }
+	for t.Step > 0 && row < series.End && !slices.ContainsFunc(t.Vectors[1:], filled) {
+		row++
+	}
+	return row - from
+}
+
+func (t *table) align(cells []string) string {
+	var line strings.Builder
+	for i, cell := range cells {
+		padding := strings.Repeat(" ", t.widths[i]-uniseg.StringWidth(cell))
+		if t.numeric[i] {
+			line.WriteString(padding + cell + gutter)
+		} else {
+			line.WriteString(cell + padding + gutter)
+		}
+	}
+	return strings.TrimRight(line.String(), " ") + "\n"
+}
+
+func (t *table) value(v column.Value) string {
+	if v.Kind().IsText() {
+		return t.cell(v.Text())
+	}
+	exact := string(v.AppendText(nil))
+	if v.Kind() != column.Float || len(exact) <= maxExactFloat || math.Abs(v.Float()) >= 1e15 {
+		return exact
+	}
+	if math.Abs(v.Float()) < 1 {
+		return strconv.FormatFloat(v.Float(), 'g', 4, 64)
+	}
+	return strconv.FormatFloat(v.Float(), 'f', 3, 64)
+}
+
+var lineBreaks = strings.NewReplacer("\n", `\n`, "\r", `\r`, "\t", `\t`)
+
+// cell makes text fit on one line of bounded length.
+func (t *table) cell(text string) string {
+	runes := 0
+	for offset := range text {
+		if runes++; runes > maxCellRunes {
+			text, t.clipped = text[:offset]+"…", true
+			break
+		}
+	}
+	return strings.Map(Printable, lineBreaks.Replace(text))
+}
+
+func (t *table) printFooter(rows int) {
+	fmt.Fprintf(t.out, "%s · datasource %s · %s scanned", Count(rows, "row"), t.Datasource, Count(t.RowsScanned, "row"))
+	if t.StatesMerged > 0 {
+		fmt.Fprintf(t.out, " · %s merged", Count(t.StatesMerged, "state"))
+	}
+	fmt.Fprintf(t.out, " · %s\n", Elapsed(t.Cost))
+	if t.clipped {
+		t.out.WriteString("note: long values are cut at …; the json and csv formats show them whole\n")
+	}
+	for _, warning := range t.Warnings {
+		fmt.Fprintf(t.out, "warning: %s\n", strings.Map(Printable, warning))
+	}
+	if t.Explanation != nil {
+		t.out.WriteString("\n" + strings.Map(Printable, explanation(t.Explanation)))
+	}
+}

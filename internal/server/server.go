@@ -1,0 +1,190 @@
+// Package server runs a database behind its HTTP API, from start to shutdown.
+//
+// Invariants:
+//   - The address is checked before it is bound, and bound before recovery starts.
+//   - The database closes only after every request and the demo have stopped.
+//   - A temporary store is removed on every exit but a forced one.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	httpapi "github.com/weirdb/weir/internal/api/http"
+	"github.com/weirdb/weir/internal/db"
+	"github.com/weirdb/weir/internal/demo"
+	"github.com/weirdb/weir/internal/storage/objstore"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	idleTimeout   = 2 * time.Minute
+	// drainTimeout is how long running requests get at shutdown. With the seal that
+	// follows, it fits in the 30 seconds that process managers commonly allow.
+	drainTimeout = 15 * time.Second
+)
+
+// Options configures a server.
+type Options struct {
+	// Data is the store's directory. Empty means a temporary one.
+	Data string
+	Demo bool
+	DB   db.Options
+	API  httpapi.Options
+	// Logger is required. It replaces those of DB and API.
+	Logger *slog.Logger
+	// Ready is called once requests are being answered.
+	Ready func()
+}
+
+// Run serves on a listener, which it closes, until ctx ends. It then drains requests, saves the summaries and seals the store.
+func Run(ctx context.Context, listener net.Listener, options Options) (err error) {
+	options.DB.Logger, options.API.Logger = options.Logger, options.Logger
+	handler := httpapi.New(options.API)
+	front := serve(listener, handler, options.Logger)
+	defer front.stop()
+
+	temporary := options.Data == ""
+	if temporary {
+		if options.Data, err = os.MkdirTemp("", "weir-"); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, os.RemoveAll(options.Data)) }()
+	}
+	objects, err := objstore.OpenDir(options.Data)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, objects.Close()) }()
+	database, err := db.Open(ctx, objects, options.DB)
+	if err != nil {
+		return unlessStopped(ctx, fmt.Errorf("open %s: %w", options.Data, err))
+	}
+
+	err = operate(ctx, database, handler, front, options)
+	front.stop()
+	if temporary {
+		database.Abandon()
+	} else if closeErr := database.Close(context.WithoutCancel(ctx)); closeErr != nil {
+		err = errors.Join(err, fmt.Errorf("seal at shutdown (every acknowledged row is still in the log): %w", closeErr))
+	}
+	return err
+}
+
+// operate returns when it is time to shut down.
+func operate(ctx context.Context, database *db.DB, handler *httpapi.Handler, front *front, options Options) error {
+	var traffic sync.WaitGroup
+	defer traffic.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if options.Demo {
+		shop, err := demo.Start(ctx, database)
+		if err != nil {
+			return unlessStopped(ctx, err)
+		}
+		traffic.Go(func() { shop.Run(ctx, options.Logger) })
+	}
+	handler.SetReady(database)
+	options.Ready()
+	select {
+	case <-ctx.Done():
+		options.Logger.Info("shutting down; a second signal exits at once")
+		return nil
+	case err := <-front.failed:
+		return err
+	}
+}
+
+// unlessStopped drops the error of a start that was interrupted on purpose.
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+// front is a running HTTP server.
+type front struct {
+	failed chan error
+	// stop returns when no request is running and none can start. It may be called again.
+	stop func()
+}
+
+func serve(listener net.Listener, handler http.Handler, logger *slog.Logger) *front {
+	// Requests hold this for reading, because http.Server.Close does not wait for them.
+	var running sync.RWMutex
+	requests, cancelRequests := context.WithCancel(context.Background())
+	server := &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !running.TryRLock() {
+				panic(http.ErrAbortHandler)
+			}
+			defer running.RUnlock()
+			handler.ServeHTTP(w, r)
+		}),
+		BaseContext:       func(net.Listener) context.Context { return requests },
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+	}
+	f := &front{failed: make(chan error, 1)}
+	go func() { f.failed <- server.Serve(listener) }()
+	f.stop = sync.OnceFunc(func() {
+		drain, cancel := context.WithTimeout(context.Background(), drainTimeout)
+		defer cancel()
+		if errors.Is(server.Shutdown(drain), context.DeadlineExceeded) {
+			logger.Warn("cutting off requests that are still running", "after", drainTimeout)
+		}
+		_ = server.Close() // Its only errors are the listener's, which is closed already.
+		cancelRequests()
+		running.Lock()
+	})
+	return f
+}
+
+// CheckData refuses a store that is not a directory.
+func CheckData(data string) error {
+	if scheme, _, found := strings.Cut(data, "://"); found {
+		return fmt.Errorf("--data %s:// is not supported by this version; give a directory", scheme)
+	}
+	return nil
+}
+
+// Welcome says where a server listens and, for the demo, what to try.
+func Welcome(w io.Writer, url, defaultURL string, options Options) {
+	place := "data in " + options.Data
+	if options.Data == "" {
+		place = "temporary data, removed on exit"
+	}
+	fmt.Fprintf(w, "Weir is ready at %s (%s)\n", url, place)
+	if !options.Demo {
+		return
+	}
+	var flags, header string
+	if url != defaultURL {
+		flags = " --url " + url
+	}
+	if options.API.Token != "" {
+		flags, header = flags+` --token "$WEIR_TOKEN"`, ` -H "Authorization: Bearer $WEIR_TOKEN"`
+	}
+	fmt.Fprintf(w, `
+The demo holds a day of a web shop's logs (L::shop) and metrics (M::shop_host), and more are arriving.
+Ask this three times in another terminal, and watch the datasource in the last line change:
+
+  go run ./cmd/weir query%s '%s'
+
+or
+
+  curl%s '%s/v1/query?format=table' --data-urlencode 'q=%[2]s'
+
+`, flags, demo.Query, header, url)
+}
