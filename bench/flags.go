@@ -1,0 +1,83 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"slices"
+	"strings"
+
+	"github.com/weirdb/weir/bench/report"
+	"github.com/weirdb/weir/bench/suite"
+	"github.com/weirdb/weir/bench/workload"
+)
+
+type config struct {
+	suite.Options
+	work    string
+	systems []string
+	// programs holds each system's program, by the system's flag.
+	programs map[string]*string
+}
+
+// parseFlags exits if the arguments are wrong.
+func parseFlags(arguments []string) *config {
+	c := &config{systems: []string{"weir"}, programs: map[string]*string{}}
+	c.Progress, c.Phases = log.Printf, suite.Phases
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+
+	c.programs["weir"] = flags.String("weir", "", "a weir `program` to measure, instead of building this checkout")
+	for _, peer := range peers {
+		c.systems = append(c.systems, peer.flag)
+		c.programs[peer.flag] = flags.String(peer.flag, peer.program, "this peer's `program`")
+	}
+	for _, query := range workload.Queries(workload.Dataset{}) {
+		c.Queries = append(c.Queries, query.ID)
+	}
+	listFlag(flags, &c.systems, "systems", "systems to run", c.systems)
+	listFlag(flags, &c.Phases, "phases", "phases to run", suite.Phases)
+	listFlag(flags, &c.Queries, "queries", "queries to time", c.Queries)
+	listFlag(flags, &c.Profile, "profile", "phases in which to take CPU profiles of Weir", suite.Phases)
+
+	flags.StringVar(&c.work, "work", "work", "`directory` for the generated file, the stores and the results")
+	flags.StringVar(&c.Memory, "memory", report.TargetMemory, "Weir's memory `size`")
+	flags.Int64Var(&c.Rows, "rows", report.TargetRows, "rows to generate")
+	flags.IntVar(&c.Loads, "loads", 3, "loads of Weir without summaries, and as many with")
+	flags.IntVar(&c.PeerLoads, "peer-loads", 3, "loads of each peer")
+	flags.IntVar(&c.Runs, "runs", 5, "timed runs of each scan")
+	flags.IntVar(&c.Calls, "calls", 200, "timed calls of each repeated query")
+	flags.IntVar(&c.Upload.Connections, "connections", 4, "ingest requests in flight")
+	flags.Int64Var(&c.Upload.RequestBytes, "request-bytes", 4<<20, "size of an ingest request")
+
+	_ = flags.Parse(arguments) // It exits on an error.
+	switch {
+	case flags.NArg() > 0:
+		log.Fatalf("unexpected argument %q; see -help", flags.Arg(0))
+	case c.Rows < 1000:
+		log.Fatal("-rows must be at least 1000")
+	case min(c.Loads, c.PeerLoads, c.Runs, c.Calls, c.Upload.Connections) < 1 || c.Upload.RequestBytes < 1:
+		log.Fatal("-loads, -peer-loads, -runs, -calls, -connections and -request-bytes must be at least 1")
+	}
+	return c
+}
+
+// listFlag defines a flag that takes some of the choices, separated by commas.
+func listFlag(flags *flag.FlagSet, list *[]string, name, usage string, choices []string) {
+	all, preset := strings.Join(choices, ","), "all"
+	if len(*list) == 0 {
+		preset = "none"
+	}
+	flags.Func(name, fmt.Sprintf("`list` of %s, from %s (default %s)", usage, all, preset), func(value string) error {
+		*list = nil
+		for item := range strings.SplitSeq(value, ",") {
+			at := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, item) })
+			if at < 0 {
+				return fmt.Errorf("%q is not one of %s", item, all)
+			}
+			if !slices.Contains(*list, choices[at]) {
+				*list = append(*list, choices[at])
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,129 @@
+// Command bench measures Weir and its peers on the same data, checks their
+// answers against each other, and prints a Markdown report. From the repository's root:
+//
+//	go -C bench run .
+//	go -C bench run . -rows 1000000 -systems weir -phases warm -queries Q4 -profile warm
+//
+// It imports nothing from Weir: it builds the binary and drives it over HTTP.
+// A wrong answer fails the run. A missed target does not.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/weirdb/weir/bench/report"
+	"github.com/weirdb/weir/bench/suite"
+	"github.com/weirdb/weir/bench/system"
+	"github.com/weirdb/weir/bench/workload"
+)
+
+// peers starts with DuckDB, whose answers the others are checked against.
+var peers = []struct {
+	flag, program, install string
+	drive                  func(system.Setup) system.System
+}{
+	{"duckdb", "duckdb", "micromamba install -c conda-forge duckdb-cli", system.NewDuckDB},
+	{"victorialogs", "victoria-logs", "go install github.com/VictoriaMetrics/VictoriaLogs/app/victoria-logs@v1.52.2", system.NewVictoriaLogs},
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	c := parseFlags(os.Args[1:])
+	// Ending the context kills whichever program is running.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	results, err := c.run(ctx)
+	if ctx.Err() != nil {
+		log.Fatal("interrupted")
+	} else if err != nil {
+		log.Fatal(err)
+	}
+	markdown := report.Markdown(results)
+	fmt.Print(markdown)
+	if err := c.save(results, markdown); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (c *config) run(ctx context.Context) (results *suite.Results, err error) {
+	if c.work, err = filepath.Abs(c.work); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(c.work, 0o755); err != nil {
+		return nil, err
+	}
+	c.ProfileDir = filepath.Join(c.work, "profiles")
+	others, err := c.findPeers()
+	if err != nil {
+		return nil, err
+	}
+	var weir *system.Weir
+	if slices.Contains(c.systems, "weir") {
+		if weir, err = c.prepareWeir(ctx); err != nil {
+			return nil, err
+		}
+	}
+	c.Progress("preparing %d rows", c.Rows)
+	dataset, err := workload.Prepare(c.work, c.Rows)
+	if err != nil {
+		return nil, err
+	}
+	return suite.Run(ctx, c.Options, dataset, weir, others)
+}
+
+func (c *config) setup(name, program string) system.Setup {
+	return system.Setup{Program: program, Dir: filepath.Join(c.work, "systems", name), Upload: c.Upload}
+}
+
+func (c *config) findPeers() (found []system.System, err error) {
+	for _, peer := range peers {
+		if !slices.Contains(c.systems, peer.flag) {
+			continue
+		}
+		program, err := exec.LookPath(*c.programs[peer.flag])
+		if err != nil {
+			return nil, fmt.Errorf("%w\nInstall it with `%s`, give its path with -%s, or leave it out with -systems", err, peer.install, peer.flag)
+		}
+		found = append(found, peer.drive(c.setup(peer.flag, program)))
+	}
+	return found, nil
+}
+
+func (c *config) prepareWeir(ctx context.Context) (weir *system.Weir, err error) {
+	weir = system.NewWeir(c.setup("weir", *c.programs["weir"]), c.Memory)
+	if weir.Program == "" {
+		c.Progress("building Weir")
+		weir.Program = filepath.Join(c.work, "weir")
+		weir.Revision, err = system.BuildWeir(ctx, "..", weir.Program)
+	} else {
+		weir.Program, err = exec.LookPath(weir.Program)
+	}
+	return weir, err
+}
+
+func (c *config) save(results *suite.Results, markdown string) error {
+	encoded, err := json.MarshalIndent(results, "", " ")
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(c.work, "results.json"), encoded, 0o644); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(c.work, "report.md"), []byte(markdown), 0o644); err != nil {
+		return err
+	}
+	c.Progress("wrote report.md and results.json in %s", c.work)
+	if len(c.Profile) > 0 {
+		c.Progress("read a phase's profiles with: go tool pprof -top %s", filepath.Join(c.ProfileDir, c.Profile[0], "*.pprof"))
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package system
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"time"
+
+	"github.com/weirdb/weir/bench/process"
+)
+
+const (
+	pollInterval = 10 * time.Millisecond
+	pollTimeout  = 5 * time.Minute
+)
+
+// server is a system that is reached over HTTP.
+type server struct {
+	installation
+	address string
+	client  *http.Client
+	running *process.Process
+}
+
+// start runs the program on a free port, given to it by addressFlag, and waits until readyPath answers.
+func (s *server) start(ctx context.Context, readyPath, addressFlag string, arguments ...string) (err error) {
+	if s.address, err = process.FreeAddress(); err != nil {
+		return err
+	}
+	s.client = &http.Client{Transport: &http.Transport{DisableCompression: true}}
+	command := exec.CommandContext(ctx, s.Program, append(arguments, addressFlag+"="+s.address)...)
+	if s.running, err = process.Start(command, s.logPath()); err != nil {
+		return err
+	}
+	return s.poll(ctx, "the server to be ready", func() (bool, error) {
+		_, err := s.get(ctx, readyPath)
+		return err == nil, nil
+	})
+}
+
+func (s *server) Close() error {
+	if s.running == nil {
+		return nil
+	}
+	s.client.CloseIdleConnections()
+	err := s.running.Terminate()
+	s.peakMemory, s.running = max(s.peakMemory, s.running.PeakMemory()), nil
+	return err
+}
+
+func (s *server) poll(ctx context.Context, what string, done func() (bool, error)) error {
+	for deadline := time.Now().Add(pollTimeout); time.Now().Before(deadline); {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.running.Exited():
+			return errors.New("the server exited")
+		case <-time.After(pollInterval):
+		}
+	}
+	return fmt.Errorf("waited %s for %s", pollTimeout, what)
+}
+
+func (s *server) get(ctx context.Context, path string) ([]byte, error) {
+	reply, _, err := s.call(ctx, http.MethodGet, path, "", nil)
+	return reply, err
+}
+
+// call makes a request, and times it until the reply has been read to its end.
+func (s *server) call(ctx context.Context, method, path, contentType string, body []byte) ([]byte, time.Duration, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+s.address+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, 0, err
+	}
+	if contentType != "" {
+		request.Header.Set("Content-Type", contentType)
+	}
+	// Room made beforehand keeps the client's allocations out of the time.
+	reply := bytes.NewBuffer(make([]byte, 0, 512<<10))
+	started := time.Now()
+	response, err := s.client.Do(request)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer response.Body.Close()
+	_, err = io.Copy(reply, response.Body)
+	elapsed := time.Since(started)
+	if err == nil && response.StatusCode/100 != 2 {
+		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, bytes.TrimSpace(reply.Bytes()))
+	}
+	return reply.Bytes(), elapsed, err
+}

@@ -1,0 +1,159 @@
+package system
+
+import (
+	"cmp"
+	"context"
+	"debug/buildinfo"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirdb/weir/bench/upload"
+	"github.com/weirdb/weir/bench/workload"
+)
+
+const weirIngestPath = "/v1/ingest/access"
+
+// Weir is a System that can also maintain summaries, take late rows and be profiled.
+type Weir struct {
+	server
+	// Revision is the commit that the program was built from, if known.
+	Revision string
+	memory   string
+	profiler profiler
+}
+
+// BuildWeir compiles the checkout at root into program, and returns its revision if git knows it.
+func BuildWeir(ctx context.Context, root, program string) (revision string, err error) {
+	build := exec.CommandContext(ctx, "go", "build", "-o", program, "./cmd/weir")
+	build.Dir, build.Env = root, append(build.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building Weir: %w\n%s", err, output)
+	}
+	described, _ := exec.CommandContext(ctx, "git", "-C", root, "describe", "--always", "--dirty").Output()
+	return strings.TrimSpace(string(described)), nil
+}
+
+// NewWeir drives a weir program with this --memory.
+func NewWeir(setup Setup, memory string) *Weir {
+	return &Weir{server: server{installation: installation{Setup: setup}}, memory: memory}
+}
+
+// Name implements System.
+func (w *Weir) Name() string { return WeirName }
+
+// Version implements System.
+func (w *Weir) Version(context.Context) (string, error) {
+	info, err := buildinfo.ReadFile(w.Program)
+	if err != nil {
+		return "", err
+	}
+	return cmp.Or(w.Revision, info.Main.Version) + ", " + info.GoVersion, nil
+}
+
+// Start returns as soon as the server is ready, without waiting for it to be at rest.
+func (w *Weir) Start(ctx context.Context) error {
+	arguments := []string{"serve", "--data=" + w.dataDir(), "--memory=" + w.memory, "--postgres=off", "--kafka=off"}
+	if w.profiler.dir != "" {
+		arguments = append(arguments, "--pprof")
+	}
+	if err := w.start(ctx, "/ready", "--http", arguments...); err != nil {
+		return err
+	}
+	return w.profiler.start(ctx, &w.server)
+}
+
+// Open implements System.
+func (w *Weir) Open(ctx context.Context) error {
+	if err := w.Start(ctx); err != nil {
+		return err
+	}
+	return w.running.WaitIdle(ctx)
+}
+
+// Close implements System.
+func (w *Weir) Close() error {
+	profileErr := w.profiler.finish()
+	if err := w.server.Close(); err != nil {
+		return err
+	}
+	return profileErr
+}
+
+// Profile makes servers started from now on write CPU profiles into dir, or none if it is empty.
+func (w *Weir) Profile(dir string) { w.profiler.dir = dir }
+
+// Load implements System. It stops the clock when the server has sealed every row and exited.
+func (w *Weir) Load(ctx context.Context, dataset workload.Dataset) (time.Duration, error) {
+	return w.LoadMaintaining(ctx, dataset, nil)
+}
+
+// LoadMaintaining is Load with summaries of some queries admitted beforehand.
+// The time includes their catching up and being saved.
+func (w *Weir) LoadMaintaining(ctx context.Context, dataset workload.Dataset, queries []workload.Query) (time.Duration, error) {
+	if err := w.erase(); err != nil {
+		return 0, err
+	}
+	if err := w.Start(ctx); err != nil {
+		return 0, err
+	}
+	for _, query := range slices.Concat(queries, queries) {
+		if _, err := w.Ask(ctx, query, workload.Day); err != nil {
+			return 0, fmt.Errorf("admitting %s: %w", query.ID, err)
+		}
+	}
+	admitted, err := w.WaitForSummaries(ctx)
+	if err != nil {
+		return 0, err
+	}
+	started := time.Now()
+	if err := upload.File(ctx, dataset.Path, w.address, weirIngestPath, w.Upload); err != nil {
+		return 0, err
+	}
+	resident, err := w.WaitForSummaries(ctx)
+	if err != nil {
+		return 0, err
+	}
+	// Nothing has been asked meanwhile, so an evicted summary cannot have come back.
+	if len(resident) != len(admitted) {
+		return 0, fmt.Errorf("summaries were evicted: %d were admitted, and %d are left: %v", len(admitted), len(resident), resident)
+	}
+	err = w.Close()
+	return time.Since(started), err
+}
+
+// Summary is an entry of /v1/summaries. Queries that differ only in their aggregates share one.
+type Summary struct {
+	Query   string `json:"query"`
+	Status  string `json:"status"`
+	LagRows int64  `json:"lag_rows"`
+	Bytes   int64  `json:"bytes"`
+	Tiers   []struct {
+		Width string `json:"width"`
+	} `json:"tiers"`
+}
+
+// WaitForSummaries returns the summaries once all are ready and have no lag.
+func (w *Weir) WaitForSummaries(ctx context.Context) (summaries []Summary, err error) {
+	err = w.poll(ctx, "the summaries to catch up", func() (bool, error) {
+		reply, err := w.get(ctx, "/v1/summaries")
+		if err != nil {
+			return false, err
+		}
+		var report struct{ Summaries []Summary }
+		err = json.Unmarshal(reply, &report)
+		summaries = report.Summaries
+		return !slices.ContainsFunc(summaries, func(s Summary) bool { return s.Status != "ready" || s.LagRows > 0 }), err
+	})
+	return summaries, err
+}
+
+// Write stores JSON lines.
+func (w *Weir) Write(ctx context.Context, lines []byte) error {
+	_, _, err := w.call(ctx, http.MethodPost, weirIngestPath, "application/x-ndjson", lines)
+	return err
+}

@@ -1,0 +1,114 @@
+package system
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/weirdb/weir/bench/answer"
+	"github.com/weirdb/weir/bench/workload"
+)
+
+// The values of Reply.Datasource.
+const (
+	FromRows      = "raw"
+	FromSummaries = "streaming_aggregation"
+)
+
+// Reply is Weir's answer, and how it was made.
+type Reply struct {
+	answer.Answer
+	Elapsed     time.Duration
+	Datasource  string
+	RowsScanned int64
+}
+
+// Forms implements System, with streaming aggregation and sampling off.
+func (w *Weir) Forms(query workload.Query) []Form {
+	tolerance := answer.Exact(query.Kind)
+	switch query.Kind {
+	case workload.Quantile:
+		tolerance.Error = 0.01
+	case workload.Distinct:
+		tolerance.Error = 0.03
+	}
+	return []Form{{Tolerance: tolerance, Ask: func(ctx context.Context, times workload.Range) (answer.Answer, time.Duration, error) {
+		reply, err := w.Scan(ctx, query, times)
+		return reply.Answer, reply.Elapsed, err
+	}}}
+}
+
+// Ask sends a query as a dashboard would, with every option at its default.
+func (w *Weir) Ask(ctx context.Context, query workload.Query, times workload.Range) (Reply, error) {
+	return w.query(ctx, query, times, false)
+}
+
+// Scan answers a query from all of its rows.
+func (w *Weir) Scan(ctx context.Context, query workload.Query, times workload.Range) (Reply, error) {
+	reply, err := w.query(ctx, query, times, true)
+	if err == nil && reply.Datasource != FromRows {
+		err = fmt.Errorf("asked for a full scan, but the datasource is %q", reply.Datasource)
+	}
+	return reply, err
+}
+
+func (w *Weir) query(ctx context.Context, query workload.Query, times workload.Range, scan bool) (Reply, error) {
+	request, err := json.Marshal(map[string]any{"queries": []map[string]any{{
+		"query": query.DQL, "time_range": []int64{times.Start, times.End},
+		"disable_streaming_aggregation": scan, "disable_sampling": scan,
+	}}})
+	if err != nil {
+		return Reply{}, err
+	}
+	body, elapsed, err := w.call(ctx, http.MethodPost, "/v1/query/raw", "application/json", request)
+	if err != nil {
+		return Reply{}, err
+	}
+	var response struct{ Content []weirResult }
+	if err := json.Unmarshal(body, &response); err != nil {
+		return Reply{}, err
+	}
+	if len(response.Content) != 1 {
+		return Reply{}, fmt.Errorf("want one result, got %.200s", body)
+	}
+	result := response.Content[0]
+	parsed, err := answer.New(query, result.records(query))
+	return Reply{parsed, elapsed, result.Datasource, result.Stats.RowsScanned}, err
+}
+
+type weirResult struct {
+	Series []struct {
+		Tags    map[string]string
+		Columns []string
+		Values  [][]any
+	}
+	Datasource string
+	Stats      struct {
+		RowsScanned int64 `json:"rows_scanned"`
+	}
+}
+
+func (r weirResult) records(query workload.Query) (records []answer.Record) {
+	for _, series := range r.Series {
+		columns := series.Columns
+		if query.Kind != workload.Newest {
+			columns = []string{"time", "value"}
+		}
+		for _, values := range series.Values {
+			record := answer.Record{}
+			for name, tag := range series.Tags {
+				record[name] = tag
+			}
+			for i, value := range values[:min(len(values), len(columns))] {
+				record[columns[i]] = value
+			}
+			// Weir gives an empty bucket a null, where the peers give it no row.
+			if !query.Stepped || record["value"] != nil {
+				records = append(records, record)
+			}
+		}
+	}
+	return records
+}

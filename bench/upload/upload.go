@@ -1,0 +1,168 @@
+// Package upload posts a file of lines over HTTP, in requests cut at line ends.
+//
+// The client shares its cores with the server, so it writes requests itself and
+// lets the kernel send the file. net/http would copy every byte twice.
+package upload
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/weirdb/weir/bench/process"
+)
+
+const (
+	// retryPause is shorter than any Retry-After, so that back-pressure does not leave the server idle.
+	retryPause   = 20 * time.Millisecond
+	replyTimeout = 5 * time.Minute
+)
+
+// Options is the same for every server.
+type Options struct {
+	RequestBytes int64 `json:"request_bytes"`
+	Connections  int   `json:"connections"`
+}
+
+type span struct{ offset, size int64 }
+
+// File posts the file at path to target, such as "/insert?a=b", on the server at address.
+func File(ctx context.Context, path, address, target string, options Options) error {
+	spans, err := split(path, options.RequestBytes)
+	if err != nil {
+		return err
+	}
+	queue := make(chan span, len(spans))
+	for _, s := range spans {
+		queue <- s
+	}
+	close(queue)
+
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var senders sync.WaitGroup
+	for range options.Connections {
+		senders.Go(func() {
+			s := sender{address: address, target: target}
+			if err := s.drain(ctx, path, queue); err != nil {
+				fail(err)
+			}
+		})
+	}
+	senders.Wait()
+	return context.Cause(ctx)
+}
+
+// split cuts a file at the first line end after every size bytes.
+func split(path string, size int64) ([]span, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	total, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+	var spans []span
+	for start := int64(0); start < total; {
+		end := min(start+size, total)
+		rest, err := bufio.NewReader(io.NewSectionReader(file, end, total-end)).ReadBytes('\n')
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		end += int64(len(rest))
+		spans, start = append(spans, span{start, end - start}), end
+	}
+	return spans, nil
+}
+
+// sender makes one request at a time on a kept-alive connection.
+type sender struct {
+	address, target string
+	file            *os.File
+	connection      net.Conn
+}
+
+func (s *sender) drain(ctx context.Context, path string, queue <-chan span) (err error) {
+	if s.file, err = os.Open(path); err != nil {
+		return err
+	}
+	defer s.file.Close()
+	defer s.disconnect()
+	for body := range queue {
+		status, reply, err := s.post(ctx, body)
+		for deadline := time.Now().Add(replyTimeout); status == http.StatusServiceUnavailable && time.Now().Before(deadline); {
+			if err := process.Sleep(ctx, retryPause); err != nil {
+				return err
+			}
+			status, reply, err = s.post(ctx, body)
+		}
+		if err != nil {
+			return err
+		}
+		if status/100 != 2 {
+			return fmt.Errorf("POST %s: status %d: %s", s.target, status, bytes.TrimSpace(reply))
+		}
+	}
+	return nil
+}
+
+func (s *sender) post(ctx context.Context, body span) (status int, reply []byte, err error) {
+	if s.connection == nil {
+		if s.connection, err = new(net.Dialer).DialContext(ctx, "tcp", s.address); err != nil {
+			return 0, nil, err
+		}
+	}
+	connection := s.connection
+	if err := connection.SetDeadline(time.Now().Add(replyTimeout)); err != nil {
+		return 0, nil, err
+	}
+	defer context.AfterFunc(ctx, func() { connection.Close() })()
+
+	// A refusal may come before the body has been sent, so the reply is read meanwhile.
+	written := make(chan error, 1)
+	go func() { written <- s.write(connection, body) }()
+	response, err := http.ReadResponse(bufio.NewReader(connection), nil)
+	if err == nil {
+		reply, err = io.ReadAll(response.Body)
+		status = response.StatusCode
+		response.Body.Close()
+	}
+	if err != nil || status/100 != 2 || response.Close {
+		s.disconnect()
+	}
+	if writeErr := <-written; status != 0 && status/100 != 2 {
+		return status, reply, nil
+	} else if err == nil {
+		err = writeErr
+	}
+	return status, reply, err
+}
+
+func (s *sender) write(connection net.Conn, body span) error {
+	const header = "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/x-ndjson\r\nContent-Length: %d\r\n\r\n"
+	if _, err := s.file.Seek(body.offset, io.SeekStart); err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(connection, header, s.target, s.address, body.size); err != nil {
+		return err
+	}
+	_, err := io.CopyN(connection, s.file, body.size)
+	return err
+}
+
+func (s *sender) disconnect() {
+	if s.connection != nil {
+		s.connection.Close()
+		s.connection = nil
+	}
+}
