@@ -9,12 +9,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 
-	"github.com/weirdb/weir/internal/api/render"
+	"github.com/weirdb/weir/internal/client"
 	"github.com/weirdb/weir/internal/config"
 )
 
@@ -30,7 +29,10 @@ const (
 type commandLine struct {
 	Config config.File `placeholder:"FILE" help:"Read settings from a YAML or JSON file."`
 
-	Serve serveCommand `cmd:"" help:"Run the server."`
+	Serve  serveCommand  `cmd:"" help:"Run the server."`
+	Import importCommand `cmd:"" help:"Load files, or standard input, into a server."`
+	Query  queryCommand  `cmd:"" help:"Ask a server, or files, in DQL. With no query, open a prompt."`
+	Check  checkCommand  `cmd:"" help:"Verify a data directory without changing it."`
 }
 
 func (*commandLine) BeforeResolve(ctx *kong.Context) error { return config.LoadDefault(ctx) }
@@ -57,7 +59,7 @@ func main() {
 }
 
 func exit(code int, err error) {
-	fmt.Fprintln(os.Stderr, "weir:", strings.Map(render.Printable, err.Error()))
+	client.PrintError(os.Stderr, err)
 	os.Exit(code)
 }
 

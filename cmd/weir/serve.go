@@ -45,13 +45,14 @@ func (c *serveCommand) Validate() error {
 		return unsupported("--warehouse")
 	case c.Etcd != "":
 		return unsupported("--etcd")
-	case c.QueryTimeout <= 0:
-		return errors.New("--query-timeout must be positive")
 	}
-	return cmp.Or(checkMemory(c.Memory), server.CheckData(c.Data))
+	return cmp.Or(checkLimits(c.Memory, c.QueryTimeout), server.CheckData(c.Data))
 }
 
-func checkMemory(size config.Size) error {
+func checkLimits(size config.Size, queryTimeout time.Duration) error {
+	if queryTimeout <= 0 {
+		return errors.New("--query-timeout must be positive")
+	}
 	if size < db.MinMemory {
 		return fmt.Errorf("--memory must be at least %s, not %s", memory.Size(db.MinMemory), memory.Size(int64(size)))
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rivo/uniseg"
 
@@ -38,30 +39,40 @@ type axis struct {
 
 // printCharts draws the first few numeric columns of a time series, oldest on the left.
 func (t *table) printCharts() {
-	x := axis{first: math.MaxInt64, last: math.MinInt64, step: t.Step.Milliseconds()}
-	if x.step == 0 {
-		return
-	}
 	shown := t.Series[:min(len(t.Series), maxChartSeries)]
+	for i, charts := 1, 0; t.Step >= time.Millisecond && i < len(t.Columns) && charts < maxCharts; i++ {
+		if !t.numeric[len(t.GroupBy)+i] {
+			continue
+		}
+		if x, ok := t.newAxis(t.Vectors[i], shown); ok {
+			t.printChart(x, i, shown)
+			charts++
+		}
+	}
+}
+
+// newAxis spans the buckets that have a value, if there are at least two.
+func (t *table) newAxis(values *column.Vector, shown []dql.Series) (axis, bool) {
+	x := axis{first: math.MaxInt64, last: math.MinInt64, step: t.Step.Milliseconds()}
 	for _, series := range shown {
-		for _, millis := range t.Vectors[0].Ints()[series.Start:series.End] {
-			x.first, x.last = min(x.first, millis), max(x.last, millis)
+		for row := series.Start; row < series.End; row++ {
+			if millis := t.Vectors[0].Ints()[row]; plottable(values.At(row)) {
+				x.first, x.last = min(x.first, millis), max(x.last, millis)
+			}
 		}
 	}
 	if x.last <= x.first {
-		return
+		return x, false
 	}
 	x.buckets = x.bucket(x.last) + 1
 	if x.width = chartWidth; x.buckets < chartWidth {
 		x.width = x.buckets * min(chartWidth/x.buckets, maxBarWidth)
 	}
-	charts := 0
-	for i := 1; i < len(t.Columns) && charts < maxCharts; i++ {
-		if t.numeric[len(t.GroupBy)+i] {
-			t.printChart(x, i, shown)
-			charts++
-		}
-	}
+	return x, true
+}
+
+func plottable(v column.Value) bool {
+	return !v.IsNull() && !math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0)
 }
 
 // bucket rounds, because a day in which the clocks change is not a whole step long.
@@ -85,8 +96,10 @@ func (t *table) printChart(x axis, index int, shown []dql.Series) {
 	for i, series := range shown {
 		p := newPlot(x, t.Vectors[0], t.Vectors[index], series)
 		fmt.Fprintf(t.out, "%s%*s │%s│", labels[i], labelWidth-uniseg.StringWidth(labels[i]), "", p.line(0, 1))
-		if p.low <= p.high {
+		if p.low < p.high {
 			fmt.Fprintf(t.out, " %s to %s", brief(p.low), brief(p.high))
+		} else if p.low == p.high {
+			fmt.Fprintf(t.out, " %s", brief(p.low))
 		}
 		t.out.WriteByte('\n')
 	}
@@ -96,10 +109,6 @@ func (t *table) printChart(x axis, index int, shown []dql.Series) {
 }
 
 func (t *table) printTall(p plot) {
-	if p.low > p.high {
-		t.out.WriteString("no values\n")
-		return
-	}
 	var labels [loneHeight]string
 	labels[0], labels[loneHeight-1] = brief(min(p.low, 0)), brief(p.high)
 	labelWidth := max(len(labels[0]), len(labels[loneHeight-1]))
@@ -116,7 +125,7 @@ func newPlot(x axis, times, values *column.Vector, series dql.Series) plot {
 	}
 	for row := series.Start; row < series.End; row++ {
 		v := values.At(row)
-		if v.IsNull() || math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0) {
+		if !plottable(v) {
 			continue
 		}
 		p.low, p.high = min(p.low, v.Float()), max(p.high, v.Float())

@@ -23,8 +23,11 @@ const (
 	// minCollapsedRun is the shortest run of empty buckets that becomes one line.
 	minCollapsedRun = 4
 	// maxExactFloat is the longest spelling of a float that is shown unrounded.
-	maxExactFloat = 12
-	gutter        = "  "
+	// A longer one keeps roundedDecimals or, below 1, roundedDigits.
+	maxExactFloat   = 12
+	roundedDecimals = 3
+	roundedDigits   = 4
+	gutter          = "  "
 )
 
 // table lays out one answer. It formats every cell twice, to measure and to print, rather than hold them all.
@@ -36,7 +39,9 @@ type table struct {
 	widths     []int
 	// numeric marks the columns that hold only numbers, which align to the right.
 	numeric []bool
-	clipped bool
+	// decimals is the least number of them that each column's floats show, so that their points line up.
+	decimals []int
+	clipped  bool
 }
 
 // Table writes an answer for a person to read: aligned rows, a chart if it is
@@ -81,12 +86,13 @@ func (t *table) formatTime(millis int64) string {
 
 func (t *table) printRows() error {
 	header := slices.Concat([]string{"time (" + t.zone.String() + ")"}, t.GroupBy, t.Columns[1:])
-	t.widths, t.numeric = make([]int, len(header)), make([]bool, len(header))
+	t.widths, t.numeric, t.decimals = make([]int, len(header)), make([]bool, len(header)), make([]int, len(header))
 	for i, name := range header {
 		header[i] = t.cell(name)
 	}
 	for i, vector := range t.Vectors[1:] {
-		t.numeric[1+len(t.GroupBy)+i] = t.holdsOnlyNumbers(vector)
+		at := 1 + len(t.GroupBy) + i
+		t.numeric[at], t.decimals[at] = t.survey(vector)
 	}
 	measure := func(cells []string) {
 		for i, cell := range cells {
@@ -115,15 +121,19 @@ func (t *table) printRows() error {
 	return nil
 }
 
-func (t *table) holdsOnlyNumbers(vector *column.Vector) bool {
+func (t *table) survey(vector *column.Vector) (numeric bool, decimals int) {
 	for _, series := range t.Series {
 		for row := series.Start; row < series.End; row++ {
-			if kind := vector.KindAt(row); kind != column.Null && !kind.IsNumber() {
-				return false
+			switch v := vector.At(row); {
+			case v.Kind() == column.Float:
+				_, fraction, _ := strings.Cut(t.value(v, 0), ".")
+				decimals = max(decimals, min(len(fraction), roundedDecimals))
+			case !v.IsNull() && !v.Kind().IsNumber():
+				return false, 0
 			}
 		}
 	}
-	return true
+	return true, decimals
 }
 
 // lines yields the cells of each row, or the length of a run of empty buckets in place of its rows.
@@ -143,7 +153,8 @@ func (t *table) lines(yield func(cells []string, skipped int) bool) {
 			}
 			cells[0] = t.formatTime(t.Vectors[0].Ints()[row])
 			for i, vector := range t.Vectors[1:] {
-				cells[1+len(series.Tags)+i] = t.value(vector.At(row))
+				at := 1 + len(series.Tags) + i
+				cells[at] = t.value(vector.At(row), t.decimals[at])
 			}
 			if !yield(cells, 0) {
 				return
@@ -174,18 +185,24 @@ func (t *table) align(cells []string) string {
 	return strings.TrimRight(line.String(), " ") + "\n"
 }
 
-func (t *table) value(v column.Value) string {
+func (t *table) value(v column.Value, decimals int) string {
 	if v.Kind().IsText() {
 		return t.cell(v.Text())
 	}
-	exact := string(v.AppendText(nil))
-	if v.Kind() != column.Float || len(exact) <= maxExactFloat || math.Abs(v.Float()) >= 1e15 {
-		return exact
+	text, size := string(v.AppendText(nil)), math.Abs(v.Float())
+	if v.Kind() != column.Float || size >= 1e15 {
+		return text
 	}
-	if math.Abs(v.Float()) < 1 {
-		return strconv.FormatFloat(v.Float(), 'g', 4, 64)
+	if len(text) > maxExactFloat {
+		if size >= 1 {
+			return strconv.FormatFloat(v.Float(), 'f', roundedDecimals, 64)
+		}
+		text = strconv.FormatFloat(v.Float(), 'g', roundedDigits, 64)
 	}
-	return strconv.FormatFloat(v.Float(), 'f', 3, 64)
+	if _, fraction, _ := strings.Cut(text, "."); len(fraction) < decimals && !strings.Contains(text, "e") {
+		return strconv.FormatFloat(v.Float(), 'f', decimals, 64)
+	}
+	return text
 }
 
 var lineBreaks = strings.NewReplacer("\n", `\n`, "\r", `\r`, "\t", `\t`)

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/weirdb/weir/internal/api/render"
+	"github.com/weirdb/weir/internal/db"
+	"github.com/weirdb/weir/internal/server"
+	"github.com/weirdb/weir/internal/storage/objstore"
+)
+
+type checkCommand struct {
+	Data string `default:"${data}" help:"The data directory."`
+}
+
+func (c *checkCommand) Validate() error { return server.CheckData(c.Data) }
+
+func (c *checkCommand) Run(ctx context.Context) error {
+	objects, err := objstore.OpenDirReadOnly(c.Data)
+	if err != nil {
+		return err
+	}
+	defer objects.Close()
+	report, err := db.Check(ctx, objects)
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.Data, err)
+	}
+	for _, note := range report.Notes {
+		fmt.Println("note:", strings.Map(render.Printable, note.String()))
+	}
+	for _, problem := range report.Problems {
+		fmt.Println("damaged:", strings.Map(render.Printable, problem.String()))
+	}
+	if !report.OK() {
+		return fmt.Errorf("%s has %s", c.Data, render.Count(len(report.Problems), "problem"))
+	}
+	fmt.Printf("%s is sound: %s in %s and %s; %s, %s\n", c.Data, render.Count(report.Rows, "row"), render.Count(report.Segments, "segment"),
+		render.Count(report.LogObjects, "log object"), render.Count(report.KeyFiles, "key file"), render.Count(report.Summaries, "summary file"))
+	return nil
+}
