@@ -81,9 +81,9 @@ func (x axis) bucket(millis int64) int { return int((millis - x.first + x.step/2
 func (t *table) printChart(x axis, index int, shown []dql.Series) {
 	fmt.Fprintf(t.out, "\n%s, %s to %s", t.cell(t.Columns[index]), t.formatTime(x.first), t.formatTime(x.last))
 	if x.buckets > x.width {
-		t.out.WriteString(", highest bucket in each bar")
+		fmt.Fprint(t.out, ", highest bucket in each bar")
 	}
-	t.out.WriteByte('\n')
+	fmt.Fprintln(t.out)
 	if len(t.GroupBy) == 0 {
 		t.printTall(newPlot(x, t.Vectors[0], t.Vectors[index], shown[0]))
 		return
@@ -101,7 +101,7 @@ func (t *table) printChart(x axis, index int, shown []dql.Series) {
 		} else if p.low == p.high {
 			fmt.Fprintf(t.out, " %s", brief(p.low))
 		}
-		t.out.WriteByte('\n')
+		fmt.Fprintln(t.out)
 	}
 	if more := len(t.Series) - len(shown); more > 0 {
 		fmt.Fprintf(t.out, "and %d more, not drawn\n", more)

@@ -58,7 +58,7 @@ func Table(w io.Writer, a *db.Answer, zone *time.Location) error {
 			return err
 		}
 		t.printCharts()
-		t.out.WriteByte('\n')
+		fmt.Fprintln(t.out)
 	}
 	t.printFooter(rows)
 	return t.out.Flush()
@@ -108,7 +108,7 @@ func (t *table) printRows() error {
 	for i, width := range t.widths {
 		rule[i] = strings.Repeat("─", width)
 	}
-	t.out.WriteString(t.align(header) + t.align(rule))
+	fmt.Fprint(t.out, t.align(header) + t.align(rule))
 	for cells, skipped := range t.lines {
 		line := t.align(cells)
 		if skipped > 0 {
@@ -226,12 +226,12 @@ func (t *table) printFooter(rows int) {
 	}
 	fmt.Fprintf(t.out, " · %s\n", Elapsed(t.Cost))
 	if t.clipped {
-		t.out.WriteString("note: long values are cut at …; the json and csv formats show them whole\n")
+		fmt.Fprint(t.out, "note: long values are cut at …; the json and csv formats show them whole\n")
 	}
 	for _, warning := range t.Warnings {
 		fmt.Fprintf(t.out, "warning: %s\n", strings.Map(Printable, warning))
 	}
 	if t.Explanation != nil {
-		t.out.WriteString("\n" + strings.Map(Printable, explanation(t.Explanation)))
+		fmt.Fprint(t.out, "\n" + strings.Map(Printable, explanation(t.Explanation)))
 	}
 }

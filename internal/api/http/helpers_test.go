@@ -1,0 +1,129 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weirdb/weir/internal/db"
+	"github.com/weirdb/weir/internal/storage/objstore"
+)
+
+// noon is the clock of every test: 1740830400 seconds after 1970.
+var noon = time.Date(2025, 3, 1, 12, 0, 0, 0, time.UTC)
+
+// api is a handler over a real database, served on loopback.
+type api struct {
+	*testing.T
+	*httptest.Server
+	handler *Handler
+	db      *db.DB
+	objects *objstore.Memory
+}
+
+func start(t *testing.T, options Options) *api {
+	a := listen(t, options)
+	a.open(objstore.NewMemory())
+	return a
+}
+
+func listen(t *testing.T, options Options) *api {
+	a := &api{T: t, handler: New(options)}
+	a.Server = httptest.NewServer(a.handler)
+	t.Cleanup(a.Close)
+	return a
+}
+
+func (a *api) open(objects *objstore.Memory) {
+	var err error
+	a.objects = objects
+	if a.db, err = db.Open(a.Context(), objects, db.Options{Memory: db.MinMemory, Manual: true, Now: func() time.Time { return noon }}); err != nil {
+		a.Fatal(err)
+	}
+	a.Cleanup(func() {
+		a.Close()
+		if writes, queries := a.db.MemoryInUse(); writes+queries+a.handler.queryBodies.Used() != 0 {
+			a.Errorf("memory is still held: %d by writes, %d by queries, %d by bodies", writes, queries, a.handler.queryBodies.Used())
+		}
+		a.db.Abandon()
+	})
+	a.handler.SetReady(a.db)
+}
+
+type reply struct {
+	t      *testing.T
+	status int
+	header http.Header
+	body   string
+}
+
+// call sends a request such as "GET /ready", with headers as pairs of name and value.
+func (a *api) call(line, body string, header ...string) reply {
+	a.Helper()
+	method, path, _ := strings.Cut(line, " ")
+	request, err := http.NewRequest(method, a.URL+path, strings.NewReader(body))
+	if err != nil {
+		a.Fatal(err)
+	}
+	// This is what curl sends, whatever the body.
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	for i := 0; i < len(header); i += 2 {
+		request.Header.Set(header[i], header[i+1])
+	}
+	response, err := a.Client().Do(request)
+	if err != nil {
+		a.Fatal(err)
+	}
+	defer response.Body.Close()
+	return a.read(response)
+}
+
+func (a *api) read(response *http.Response) reply {
+	a.Helper()
+	text, err := io.ReadAll(response.Body)
+	if err != nil {
+		a.Fatal(err)
+	}
+	if response.StatusCode != http.StatusOK {
+		var refusal Error
+		if json.Unmarshal(text, &refusal) != nil || refusal.Code == "" || refusal.Message == "" {
+			a.Errorf("status %d without a JSON error: %.200s", response.StatusCode, text)
+		}
+	}
+	return reply{a.T, response.StatusCode, response.Header, string(text)}
+}
+
+func (a *api) query(text, parameters string) reply {
+	a.Helper()
+	return a.call("GET /v1/query?q="+url.QueryEscape(text)+"&"+parameters, "")
+}
+
+func (a *api) wantRows(namespace, count string) {
+	a.Helper()
+	a.query(namespace+"::*:(count(*))", "").want(200, ","+count+"]]")
+}
+
+func (r reply) want(status int, parts ...string) reply {
+	r.t.Helper()
+	if r.status != status {
+		r.t.Errorf("status %d, want %d: %.600s", r.status, status, r.body)
+	}
+	for _, part := range parts {
+		if !strings.Contains(r.body, part) {
+			r.t.Errorf("missing %s in %.900s", part, r.body)
+		}
+	}
+	return r
+}
+
+func (r reply) wantHeader(name, value string) {
+	r.t.Helper()
+	if got := r.header.Get(name); got != value {
+		r.t.Errorf("%s is %q, want %q", name, got, value)
+	}
+}
