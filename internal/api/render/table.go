@@ -108,7 +108,7 @@ func (t *table) printRows() error {
 	for i, width := range t.widths {
 		rule[i] = strings.Repeat("─", width)
 	}
-	fmt.Fprint(t.out, t.align(header) + t.align(rule))
+	fmt.Fprint(t.out, t.align(header)+t.align(rule))
 	for cells, skipped := range t.lines {
 		line := t.align(cells)
 		if skipped > 0 {
@@ -232,6 +232,6 @@ func (t *table) printFooter(rows int) {
 		fmt.Fprintf(t.out, "warning: %s\n", strings.Map(Printable, warning))
 	}
 	if t.Explanation != nil {
-		fmt.Fprint(t.out, "\n" + strings.Map(Printable, explanation(t.Explanation)))
+		fmt.Fprint(t.out, "\n"+strings.Map(Printable, explanation(t.Explanation)))
 	}
 }
