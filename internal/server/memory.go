@@ -8,8 +8,9 @@ import (
 const (
 	// minHeadroom covers what is resident but unknown to the collector, chiefly the binary.
 	minHeadroom = 24 << 20
-	// gcPercent lets a small heap grow well before it is collected. The limit takes over near the top.
-	gcPercent = 300
+	// gcPercent is low because the heap is mostly columns without pointers, which cost
+	// little to collect, while each page of fresh memory costs a fault.
+	gcPercent = 50
 )
 
 // LimitMemory tunes the garbage collector to keep the process's resident memory within bytes.

@@ -11,6 +11,7 @@
 package agg
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/weirdb/weir/internal/codec"
@@ -97,6 +98,8 @@ type Function struct {
 	Finish func(states States, slot uint32) column.Value
 }
 
+const smallColumn = 1 << 14
+
 // slab is the storage common to all types: a slice of states and the bytes they point to.
 type slab[State any] struct {
 	states []State
@@ -105,6 +108,10 @@ type slab[State any] struct {
 
 func (s *slab[State]) Grow(n int) {
 	if n > len(s.states) {
+		// Small columns double, since append's gentler growth would copy them many times in one query.
+		if n > cap(s.states) && n <= smallColumn {
+			s.states = slices.Grow(s.states, max(n, 2*cap(s.states))-len(s.states))
+		}
 		s.states = append(s.states, make([]State, n-len(s.states))...)
 	}
 }

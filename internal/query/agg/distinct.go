@@ -139,6 +139,13 @@ func (s *distincts) useRegisters(d *distinct) {
 }
 
 func (s *distincts) Update(in *Input) {
+	if in.Slots == nil && s.states[in.Only].registers != nil && in.Values.All(column.Int) {
+		r := s.states[in.Only].registers
+		for _, word := range in.Values.Words {
+			r.add(column.HashWord(column.Int, word))
+		}
+		return
+	}
 	for i, word := range in.Values.Words {
 		var hash uint64
 		switch kind := in.Values.KindAt(i); {

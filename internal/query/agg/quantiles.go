@@ -77,8 +77,12 @@ func (s *quantiles) useBins(q *quantile) {
 }
 
 func (s *quantiles) Update(in *Input) {
-	for i := range in.Rows {
-		f, ok := in.number(i)
+	allFloats := in.Values.All(column.Float)
+	for i, f := range in.Values.Floats() {
+		ok := f == f
+		if !allFloats {
+			f, ok = in.number(i)
+		}
 		if q := &s.states[in.Slot(i)]; ok && q.bins != nil {
 			q.bins.add(f, &s.extra)
 		} else if ok {

@@ -3,7 +3,6 @@ package agg
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 
 	"github.com/weirdb/weir/internal/codec"
 	"github.com/weirdb/weir/internal/query/column"
@@ -59,7 +58,7 @@ func (c *rowCounts) Read(r *codec.Reader, slot int) { c.states[slot] = r.Varint(
 // along, so that a different order almost never changes even the last digit.
 type total struct {
 	integers, floats, others int64
-	low, high                uint64
+	low, high                int64 // the integers add up to high<<64 + low
 	float                    compensated
 }
 
@@ -71,10 +70,12 @@ func (c compensated) plus(x float64) compensated {
 	return compensated{sum, c.lost + ((c.sum - (sum - added)) + (x - added))}
 }
 
-func (t *total) addWide(low, high uint64) {
-	var carry uint64
-	t.low, carry = bits.Add64(t.low, low, 0)
-	t.high += high + carry
+func (t *total) addInt(n int64) {
+	sum := t.low + n
+	if (sum^t.low)&(sum^n) < 0 {
+		t.high += n>>63 | 1
+	}
+	t.low = sum
 }
 
 func (t *total) sum() column.Value {
@@ -82,15 +83,14 @@ func (t *total) sum() column.Value {
 	case t.integers+t.floats == 0:
 		return column.Value{}
 	case t.floats == 0 && t.high == 0:
-		return column.UintValue(t.low)
-	case t.floats == 0 && t.high == math.MaxUint64 && int64(t.low) < 0:
-		return column.IntValue(int64(t.low))
+		return column.IntValue(t.low)
+	case t.floats == 0 && t.high == 1 && t.low < 0:
+		return column.UintValue(uint64(t.low))
 	case math.IsInf(t.float.sum, 0) || math.IsNaN(t.float.sum):
 		return column.FloatValue(t.float.sum)
 	}
-	// Each 32-bit piece converts exactly. The low half is read as signed so that a small negative sum stays small.
-	high := int64(t.high) + int64(t.low>>63)
-	c := t.float.plus(float64(high) * 0x1p64).plus(float64(int64(t.low)>>32) * 0x1p32).plus(float64(uint32(t.low)))
+	// Each piece converts exactly.
+	c := t.float.plus(float64(t.high) * 0x1p64).plus(float64(t.low>>32) * 0x1p32).plus(float64(uint32(t.low)))
 	return column.FloatValue(c.sum + c.lost)
 }
 
@@ -99,10 +99,18 @@ type totals struct{ slab[total] }
 func (s *totals) Update(in *Input) {
 	states, values := s.states, in.Values
 	switch {
+	case values.All(column.Int) && in.Slots == nil:
+		t := states[in.Only]
+		for _, n := range values.Ints() {
+			t.addInt(n)
+		}
+		t.integers += int64(in.Rows)
+		states[in.Only] = t
 	case values.All(column.Int):
-		for i, word := range values.Words {
-			t := &states[in.Slot(i)]
-			t.addWide(word, uint64(int64(word)>>63))
+		ints := values.Ints()[:len(in.Slots)]
+		for i, slot := range in.Slots {
+			t := &states[slot]
+			t.addInt(ints[i])
 			t.integers++
 		}
 	case values.All(column.Float) && in.Slots == nil:
@@ -128,10 +136,11 @@ func (t *total) add(kind column.Kind, word uint64) {
 		t.float = t.float.plus(f)
 		t.floats++
 	case kind == column.Int:
-		t.addWide(word, uint64(int64(word)>>63))
+		t.addInt(int64(word))
 		t.integers++
 	case kind == column.Uint:
-		t.addWide(word, 0)
+		t.addInt(int64(word))
+		t.high++
 		t.integers++
 	case kind != column.Null:
 		t.others++
@@ -142,16 +151,18 @@ func (s *totals) Merge(from States, moves []Move) {
 	other := from.(*totals).states
 	for _, m := range moves {
 		t, o := &s.states[m.To], &other[m.From]
-		t.integers, t.floats, t.others = t.integers+o.integers, t.floats+o.floats, t.others+o.others
-		t.addWide(o.low, o.high)
-		t.float = t.float.plus(o.float.sum)
-		t.float.lost += o.float.lost
+		t.integers, t.others, t.high = t.integers+o.integers, t.others+o.others, t.high+o.high
+		t.addInt(o.low)
+		if o.floats > 0 {
+			t.floats, t.float = t.floats+o.floats, t.float.plus(o.float.sum)
+			t.float.lost += o.float.lost
+		}
 	}
 }
 
 func (s *totals) Append(dst []byte, slot int) []byte {
 	t := &s.states[slot]
-	for _, n := range [...]int64{t.integers, t.floats, t.others, int64(t.low), int64(t.high)} {
+	for _, n := range [...]int64{t.integers, t.floats, t.others, t.low, t.high} {
 		dst = binary.AppendVarint(dst, n)
 	}
 	if t.floats == 0 {
@@ -161,7 +172,7 @@ func (s *totals) Append(dst []byte, slot int) []byte {
 }
 
 func (s *totals) Read(r *codec.Reader, slot int) {
-	t := total{integers: r.Varint(), floats: r.Varint(), others: r.Varint(), low: uint64(r.Varint()), high: uint64(r.Varint())}
+	t := total{integers: r.Varint(), floats: r.Varint(), others: r.Varint(), low: r.Varint(), high: r.Varint()}
 	if t.floats != 0 {
 		t.float = compensated{r.Float(), r.Float()}
 	}

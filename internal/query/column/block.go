@@ -45,6 +45,21 @@ type Columns interface {
 	FieldNames(ctx context.Context) ([]string, error)
 }
 
+// Lender is Columns that would have to decode a column, and can do so into the caller's memory.
+type Lender interface {
+	// Lend is Column, except that the result may use the words and codes of
+	// buffer, which it replaces as needed. It is valid until buffer is next used.
+	Lend(ctx context.Context, name string, buffer *Vector) (*Vector, error)
+}
+
+// Borrow returns a column that the caller will not keep, lent if possible.
+func Borrow(ctx context.Context, from Columns, name string, buffer *Vector) (*Vector, error) {
+	if lender, ok := from.(Lender); ok {
+		return lender.Lend(ctx, name, buffer)
+	}
+	return from.Column(ctx, name)
+}
+
 // Block is stored rows of one source, in order of time and sequence number.
 // Besides its fields it has the columns TimeName (flat, all Int), SeqName (the
 // same) and SourceName.

@@ -1,6 +1,7 @@
 package column
 
 import (
+	"cmp"
 	"slices"
 	"sync/atomic"
 	"unsafe"
@@ -139,10 +140,7 @@ func (v *Vector) Append(value Value) {
 	case len(v.Words) == 0:
 		v.Kind = value.kind
 	case v.Kind != value.kind:
-		v.Kinds = make([]Kind, len(v.Words), cap(v.Words)+1)
-		for i := range v.Kinds {
-			v.Kinds[i] = v.Kind
-		}
+		v.listKinds()
 		v.Kinds = append(v.Kinds, value.kind)
 	}
 	if value.kind.IsText() {
@@ -154,14 +152,85 @@ func (v *Vector) Append(value Value) {
 
 // AppendAll adds every row of from to a flat vector.
 func (v *Vector) AppendAll(from *Vector) {
-	if v.Dict == nil && v.Kinds == nil && !from.Kind.IsText() && from.All(from.Kind) && (len(v.Words) == 0 || v.Kind == from.Kind) {
-		v.Kind, v.Words = from.Kind, append(v.Words, from.Words...)
+	entries, before, n := cmp.Or(from.Dict, from), len(v.Words), from.Len()
+	v.Words = slices.Grow(v.Words, n)
+	if len(entries.Data) > from.TextBytes() {
+		// The rows use only some of the text, so it is copied value by value.
+		for i := range n {
+			v.Append(from.At(i))
+		}
 		return
 	}
-	v.Words = slices.Grow(v.Words, from.Len())
-	for i := range from.Len() {
-		v.Append(from.At(i))
+	v.appendKinds(from, entries)
+	if from.Dict == nil {
+		v.Words = append(v.Words, from.Words...)
+	} else {
+		gather(v.Words[before:before+n], entries.Words, from.Codes)
+		v.Words = v.Words[:before+n]
 	}
+	if shift := TextWord(len(v.Data), 0); shift != 0 && len(entries.Data) > 0 {
+		for i := before; i < before+n; i++ {
+			if v.KindAt(i).IsText() {
+				v.Words[i] += shift
+			}
+		}
+	}
+	v.Data = append(v.Data, entries.Data...)
+}
+
+// appendKinds records the kinds of rows that are about to be added.
+func (v *Vector) appendKinds(from, entries *Vector) {
+	before, n := len(v.Words), from.Len()
+	if v.Kinds == nil && entries.Kinds == nil && (before == 0 || v.Kind == entries.Kind) {
+		v.Kind = entries.Kind
+		return
+	}
+	if v.Kinds == nil {
+		v.listKinds()
+	}
+	v.Kinds = slices.Grow(v.Kinds, n)[:before+n]
+	switch added := v.Kinds[before:]; {
+	case entries.Kinds == nil:
+		fill(added, entries.Kind)
+	case from.Dict == nil:
+		copy(added, from.Kinds)
+	default:
+		gather(added, entries.Kinds, from.Codes)
+	}
+}
+
+func (v *Vector) listKinds() {
+	v.Kinds = make([]Kind, len(v.Words), cap(v.Words)+1)
+	fill(v.Kinds, v.Kind)
+}
+
+func fill(kinds []Kind, kind Kind) {
+	for i := range kinds {
+		kinds[i] = kind
+	}
+}
+
+// TextBytes is the length of all the rows' text, counting shared text each time.
+func (v *Vector) TextBytes() (size int) {
+	entries := cmp.Or(v.Dict, v)
+	if len(entries.Data) == 0 {
+		return 0
+	}
+	for i := range v.Len() {
+		if v.Dict != nil {
+			i = int(v.Codes[i])
+		}
+		if entries.KindAt(i).IsText() {
+			size += int(uint32(entries.Words[i]))
+		}
+	}
+	return size
+}
+
+// SameAt reports whether two rows of a flat vector are equal in kind and representation.
+func (v *Vector) SameAt(i, j int) bool {
+	kind := v.KindAt(i)
+	return kind == v.KindAt(j) && (v.Words[i] == v.Words[j] || kind.IsText() && v.TextAt(i) == v.TextAt(j))
 }
 
 // Slice returns rows [start, end), sharing their storage.
@@ -183,54 +252,4 @@ func (v *Vector) Bytes() int64 {
 		size += v.Dict.Bytes()
 	}
 	return size
-}
-
-// Scratch is a reusable place for selected rows. What a method returns is valid
-// until the next call, and shares text and dictionary with its argument.
-type Scratch struct {
-	out   Vector
-	kinds []Kind
-	words []uint64
-	codes []uint16
-}
-
-// Slice returns rows [start, end) of v.
-func (s *Scratch) Slice(v *Vector, start, end int) *Vector {
-	s.out = v.Slice(start, end)
-	return &s.out
-}
-
-// Flatten returns v as a flat vector.
-func (s *Scratch) Flatten(v *Vector) *Vector {
-	if v.Dict == nil {
-		return v
-	}
-	return Gather(s, v.Dict, v.Codes)
-}
-
-// Gather returns the given rows of v, in the shape of v.
-func Gather[Row uint16 | uint32](s *Scratch, v *Vector, rows []Row) *Vector {
-	switch {
-	case v.IsConstant() && len(rows) <= MaxRows:
-		s.out = Repeat(v.Dict, len(rows))
-	case v.Dict != nil:
-		s.codes = gather(s.codes, v.Codes, rows)
-		s.out = Vector{Codes: s.codes, Dict: v.Dict}
-	default:
-		s.words = gather(s.words, v.Words, rows)
-		s.out = Vector{Kind: v.Kind, Words: s.words, Data: v.Data}
-		if v.Kinds != nil {
-			s.kinds = gather(s.kinds, v.Kinds, rows)
-			s.out.Kinds = s.kinds
-		}
-	}
-	return &s.out
-}
-
-func gather[T any, Row uint16 | uint32](dst, from []T, rows []Row) []T {
-	dst = Resize(dst, len(rows))
-	for i, row := range rows {
-		dst[i] = from[row]
-	}
-	return dst
 }

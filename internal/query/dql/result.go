@@ -101,8 +101,13 @@ func (l *layout) compareKeys(table *exec.Table, a, b int) int {
 
 // split finds the series, whose rows the plan keeps together.
 func (l *layout) split(table *exec.Table) (series []Series) {
-	for start, end := 0, 1; start < table.Rows; end++ {
-		if end == table.Rows || slices.ContainsFunc(l.keys, func(key int) bool { return table.Vectors[key].At(start) != table.Vectors[key].At(end) }) {
+	start := 0
+	for end := 1; end <= table.Rows; end++ {
+		same := end < table.Rows
+		for k := 0; same && k < len(l.keys); k++ {
+			same = table.Vectors[l.keys[k]].SameAt(end-1, end)
+		}
+		if !same {
 			series, start = append(series, Series{Start: start, End: end}), end
 		}
 	}

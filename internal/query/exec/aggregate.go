@@ -139,7 +139,7 @@ func (f *finisher) emitAll(ctx context.Context, filled []int64) error {
 		for len(own) > 0 {
 			if f.times == nil {
 				size := min(remaining, column.MaxRows)
-				f.times, f.codes = make([]int64, 0, size), make([]uint16, 0, size)
+				f.times, f.codes, f.slots = make([]int64, 0, size), make([]uint16, 0, size), slices.Grow(f.slots, size)
 			}
 			take := min(len(own), column.MaxRows-len(f.times))
 			for _, p := range own[:take] {

@@ -26,7 +26,7 @@ func stored(t *testing.T) (rows []row, blocks []column.Block) {
 		blocks = append(blocks, batch)
 		return nil
 	})
-	for i, value := range r.Perm(4 * rowsPerWorker) {
+	for i, value := range r.Perm(2 * rowsPerWorker) {
 		rows = append(rows, row{int64(i ^ i&1<<13), r.Int64N(5), int64(value)})
 		b.Set(b.Slot("key"), column.StringValue(fmt.Sprint(rows[i].key)))
 		b.Set(b.Slot("value"), column.IntValue(rows[i].value))

@@ -17,7 +17,7 @@ import (
 
 const (
 	// rowsPerWorker is the least work that repays waking another core and merging its state.
-	rowsPerWorker = 64 << 10
+	rowsPerWorker = 128 << 10
 	// maxTasksPerTurn neighbouring blocks go to one worker, since they tend to share dictionaries and reads.
 	maxTasksPerTurn = 32
 )

@@ -100,7 +100,7 @@ func (c *collector) grow(v, values *column.Vector) error {
 	}
 	if values != nil {
 		// Codes may stand for far more text than they take, so ask before copying it.
-		text := textBytes(values)
+		text := int64(values.TextBytes())
 		if int64(len(v.Data))+text > maxColumnBytes {
 			return errColumnTooLarge
 		}
@@ -108,20 +108,9 @@ func (c *collector) grow(v, values *column.Vector) error {
 			return err
 		}
 		before += text
-		v.Data = slices.Grow(v.Data, int(text))
 		v.AppendAll(values)
 	}
 	return c.meter.set(c.meter.charged + v.Bytes() - before)
-}
-
-func textBytes(v *column.Vector) (size int64) {
-	if len(v.Data) == 0 && (v.Dict == nil || len(v.Dict.Data) == 0) {
-		return 0
-	}
-	for i := range v.Len() {
-		size += int64(len(v.At(i).Text()))
-	}
-	return size
 }
 
 // project hands each output column of n to put, which must copy what it keeps.

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -104,11 +105,12 @@ func (l *literalEvaluator) Eval(_ context.Context, rows Rows) (*column.Vector, e
 
 type columnEvaluator struct {
 	name    string
+	buffer  column.Vector
 	scratch column.Scratch
 }
 
 func (c *columnEvaluator) Eval(ctx context.Context, rows Rows) (*column.Vector, error) {
-	v, err := rows.From.Column(ctx, c.name)
+	v, err := column.Borrow(ctx, rows.From, c.name, &c.buffer)
 	switch {
 	case err != nil:
 		return nil, err
@@ -202,17 +204,26 @@ func (d *dictionaryEvaluator) Eval(ctx context.Context, rows Rows) (*column.Vect
 }
 
 func (d *dictionaryEvaluator) evalEntries(ctx context.Context, dict *column.Vector) (*column.Vector, error) {
-	results := &column.Vector{Stamp: column.NewStamp(), Words: make([]uint64, 0, dict.Len())}
+	var results *column.Vector
 	for start := 0; start < dict.Len(); start += column.MaxRows {
 		part, err := d.evalOver(ctx, dict, start, min(start+column.MaxRows, dict.Len()))
 		if err != nil {
 			return nil, err
 		}
+		if results == nil {
+			// Conversions mostly hand back their argument, and then there is nothing to copy.
+			if part.Dict == nil && &part.Words[0] == &dict.Words[start] {
+				continue
+			}
+			unchanged := dict.Slice(0, start)
+			results = &column.Vector{Stamp: column.NewStamp(), Words: make([]uint64, 0, dict.Len())}
+			results.AppendAll(&unchanged)
+		}
 		if results.AppendAll(part); len(results.Data) > MaxResultBytes {
 			return nil, ErrResultTooLarge
 		}
 	}
-	return results, nil
+	return cmp.Or(results, dict), nil
 }
 
 func (d *dictionaryEvaluator) evalOver(ctx context.Context, v *column.Vector, start, end int) (*column.Vector, error) {

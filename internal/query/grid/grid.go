@@ -39,7 +39,7 @@ type Member struct{ Group, Slot uint32 }
 // Estimates of memory, with slack for growth.
 const (
 	cellBytes   = 112
-	memberBytes = 12
+	memberBytes = 8
 	sparseBytes = 24
 )
 
@@ -89,15 +89,17 @@ func (g *Grid) slowSlot(c *Cell, group uint32, coming int) uint32 {
 	if !found {
 		slot = uint32(g.slots)
 		g.slots++
+		if len(c.Members) == cap(c.Members) {
+			g.reserveMembers(c, 1)
+		}
 		c.Members = append(c.Members, Member{group, slot})
-		g.bytes += memberBytes
 	}
-	switch missing := int(group) + 1 - len(c.direct); {
-	case missing <= 0:
+	switch reach := 32 + 4*(len(c.Members)+coming); {
+	case int(group) < len(c.direct):
 		c.direct[group] = slot + 1
-	case int(group) < 32+4*(len(c.Members)+coming):
+	case int(group) < reach:
 		before := cap(c.direct)
-		c.direct = append(c.direct, make([]uint32, missing)...)
+		c.direct = append(c.direct, make([]uint32, min(reach, g.Groups.Len())-len(c.direct))...)
 		c.direct[group] = slot + 1
 		g.bytes += 4 * int64(cap(c.direct)-before)
 	case !found:
@@ -109,6 +111,12 @@ func (g *Grid) slowSlot(c *Cell, group uint32, coming int) uint32 {
 		g.bytes += sparseBytes
 	}
 	return slot
+}
+
+func (g *Grid) reserveMembers(c *Cell, n int) {
+	before := cap(c.Members)
+	c.Members = slices.Grow(c.Members, n)
+	g.bytes += memberBytes * int64(cap(c.Members)-before)
 }
 
 // Place replaces each group number in rows by its slot in the cell.

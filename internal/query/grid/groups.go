@@ -105,11 +105,14 @@ func (g *Groups) Assign(dst []uint32, keys []*column.Vector) {
 	}
 	known := g.known
 	if len(keys) == 1 {
+		dst = dst[:len(keys[0].Codes)]
 		for row, code := range keys[0].Codes {
-			if known[code] == 0 {
-				known[code] = g.internRow(keys, row) + 1
+			group := known[code]
+			if group == 0 {
+				group = g.internRow(keys, row) + 1
+				known[code] = group
 			}
-			dst[row] = known[code] - 1
+			dst[row] = group - 1
 		}
 		return
 	}

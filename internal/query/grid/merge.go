@@ -1,9 +1,13 @@
 package grid
 
 import (
+	"slices"
+
 	"github.com/weirdb/weir/internal/query/agg"
-	"github.com/weirdb/weir/internal/query/column"
 )
+
+// movesPerFlush spreads the cost of a call to each column of states.
+const movesPerFlush = 512
 
 // Merger folds cells of grids that share one Groups into grids that share another.
 type Merger struct {
@@ -24,19 +28,32 @@ func NewMerger(from, to *Groups, columns []int) *Merger {
 
 // Add folds a cell of source into the cell of target at start. The states move by the next Flush.
 func (m *Merger) Add(source *Grid, c *Cell, target *Grid, start int64) {
-	if source != m.source || target != m.target || len(m.moves) >= column.MaxRows {
+	if source != m.source || target != m.target || len(m.moves) >= movesPerFlush {
 		m.Flush()
 	}
 	if target != m.target || m.cell.Start != start {
 		m.cell = target.Cell(start)
 	}
 	m.source, m.target = source, target
-	for i, member := range c.Members {
+	if len(m.cell.Members) == 0 {
+		target.reserveMembers(m.cell, len(c.Members))
+	}
+	for _, member := range c.Members {
 		if m.adopted[member.Group] == 0 {
 			m.adopted[member.Group] = m.to.Adopt(m.from, member.Group) + 1
 		}
-		slot := target.Slot(m.cell, m.adopted[member.Group]-1, len(c.Members)-i)
-		m.moves = append(m.moves, agg.Move{From: member.Slot, To: slot})
+	}
+	pending := len(m.moves)
+	m.moves = slices.Grow(m.moves, len(c.Members))[:pending+len(c.Members)]
+	moves, adopted, direct := m.moves[pending:], m.adopted, m.cell.direct
+	for i, member := range c.Members {
+		group := adopted[member.Group] - 1
+		if int(group) < len(direct) && direct[group] != 0 {
+			moves[i] = agg.Move{From: member.Slot, To: direct[group] - 1}
+		} else {
+			moves[i] = agg.Move{From: member.Slot, To: target.slowSlot(m.cell, group, len(c.Members)-i)}
+			direct = m.cell.direct
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package scalar
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -12,16 +13,16 @@ import (
 var (
 	// Numeric turns what reads as a number into one, and leaves anything else as it
 	// is. So counts, sums and means of a field can share one state.
-	Numeric = define("numeric", 1, 1, fixed(expr.Kernel{Vector: unchangedIf(column.Int, column.Uint, column.Float), Unary: func(v value, _ *expr.Scratch) value {
+	Numeric = define("numeric", 1, 1, fixed(expr.Kernel{Vector: alreadyNumeric, Unary: func(v value, _ *expr.Scratch) value {
 		if n := number(v); !n.IsNull() {
 			return n
 		}
 		return v
 	}}))
 	// Canonical gives values that have the same text the same form, without spelling integers out.
-	Canonical = define("canonical", 1, 1, fixed(expr.Kernel{Vector: unchangedIf(column.Int, column.Uint), Unary: canonical}))
+	Canonical = define("canonical", 1, 1, fixed(expr.Kernel{Vector: alreadyCanonical, Unary: canonical}))
 	// GroupKey is Canonical with the empty string as null.
-	GroupKey = define("key", 1, 1, fixed(expr.Kernel{Vector: unchangedIf(column.Int, column.Uint), Unary: func(v value, s *expr.Scratch) value {
+	GroupKey = define("key", 1, 1, fixed(expr.Kernel{Vector: alreadyCanonical, Unary: func(v value, s *expr.Scratch) value {
 		if v == column.StringValue("") {
 			return value{}
 		}
@@ -76,23 +77,34 @@ var (
 	ToBool = unary("bool", toBool)
 )
 
-func unchangedIf(kinds ...column.Kind) func([]*column.Vector, *column.Vector) *column.Vector {
-	allowed := column.KindSet(0).With(column.Null)
-	for _, kind := range kinds {
-		allowed = allowed.With(kind)
+func alreadyNumeric(args []*column.Vector, _ *column.Vector) *column.Vector {
+	v, converts := args[0], func(kind column.Kind) bool { return kind == column.Bool || kind == column.String }
+	if v.Dict != nil || v.Kinds == nil && converts(v.Kind) || slices.ContainsFunc(v.Kinds, converts) {
+		return nil
 	}
-	return func(args []*column.Vector, _ *column.Vector) *column.Vector {
-		v := args[0]
-		if v.Dict != nil || v.Kinds == nil && !allowed.Has(v.Kind) {
-			return nil
-		}
-		for _, kind := range v.Kinds {
-			if !allowed.Has(kind) {
-				return nil
-			}
-		}
+	return v
+}
+
+// alreadyCanonical passes on integers, and text that is not empty and cannot be a number.
+func alreadyCanonical(args []*column.Vector, _ *column.Vector) *column.Vector {
+	v := args[0]
+	if v.Dict != nil {
+		return nil
+	} else if v.All(column.Int) {
 		return v
 	}
+	for i := range v.Words {
+		switch v.KindAt(i) {
+		case column.Null, column.Int, column.Uint:
+		case column.String:
+			if text := v.TextAt(i); text == "" || text[0] == '-' || text[0] >= '0' && text[0] <= '9' {
+				return nil
+			}
+		default:
+			return nil
+		}
+	}
+	return v
 }
 
 func canonical(v value, s *expr.Scratch) value {

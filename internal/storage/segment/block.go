@@ -27,6 +27,11 @@ func (b *block) mayHold(field int) bool {
 }
 
 func (b *block) Column(ctx context.Context, name string) (*column.Vector, error) {
+	return b.Lend(ctx, name, nil)
+}
+
+// Lend implements column.Lender.
+func (b *block) Lend(ctx context.Context, name string, buffer *column.Vector) (*column.Vector, error) {
 	field, hasColumn := b.reader.byName[name]
 	switch {
 	case !hasColumn:
@@ -36,12 +41,12 @@ func (b *block) Column(ctx context.Context, name string) (*column.Vector, error)
 	case !b.mayHold(field):
 		return column.Constant(column.Value{}, b.Len()), nil
 	}
-	return b.rows(ctx, field)
+	return b.rows(ctx, field, buffer)
 }
 
 // rows returns the block's part of a field that it may hold.
-func (b *block) rows(ctx context.Context, field int) (*column.Vector, error) {
-	v, err := b.reader.vector(ctx, field, b.page)
+func (b *block) rows(ctx context.Context, field int, buffer *column.Vector) (*column.Vector, error) {
+	v, err := b.reader.vector(ctx, field, b.page, buffer)
 	if err != nil || v.Len() == b.Len() {
 		return v, err
 	}
@@ -57,7 +62,7 @@ func (b *block) rareColumn(ctx context.Context, name string) (*column.Vector, er
 	if !found {
 		return column.Constant(column.Value{}, b.Len()), nil
 	}
-	rare, err := b.rows(ctx, rareField)
+	rare, err := b.rows(ctx, rareField, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +90,7 @@ func (b *block) FieldNames(ctx context.Context) ([]string, error) {
 	if !b.mayHold(rareField) {
 		return names, nil
 	}
-	rare, err := b.rows(ctx, rareField)
+	rare, err := b.rows(ctx, rareField, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -42,11 +42,11 @@ func openBytes(ctx context.Context, name string, data []byte, info Info, cacheBy
 }
 
 func (b *block) batch(ctx context.Context) (*column.Batch, error) {
-	times, err := b.rows(ctx, timeField)
+	times, err := b.rows(ctx, timeField, nil)
 	if err != nil {
 		return nil, err
 	}
-	seqs, err := b.rows(ctx, seqField)
+	seqs, err := b.rows(ctx, seqField, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (b *block) batch(ctx context.Context) (*column.Batch, error) {
 		if field < rareField || !b.mayHold(field) {
 			continue
 		}
-		values, err := b.rows(ctx, field)
+		values, err := b.rows(ctx, field, nil)
 		switch {
 		case err != nil:
 			return nil, err

@@ -31,12 +31,16 @@ type pageDecoder struct {
 func isSparse(values, rows int) bool { return 2*values < rows }
 
 // plainPage decodes a page that has no dictionary.
-func (d *pageDecoder) plainPage(body []byte, p *page, kind column.Kind, rows int) (*column.Vector, error) {
-	capacity := rows
+func (d *pageDecoder) plainPage(body []byte, p *page, kind column.Kind, rows int, buffer *column.Vector) (*column.Vector, error) {
+	v := &column.Vector{Kind: kind}
 	if isSparse(p.values, rows) {
-		capacity = p.values + 1
+		// This becomes a stamped dictionary, which must never change.
+		v.Words = make([]uint64, p.values, p.values+1)
+	} else {
+		buffer.Words = column.Resize(buffer.Words, rows)
+		v.Words, v.Data = buffer.Words[:p.values], buffer.Data
+		defer func() { buffer.Data = v.Data }()
 	}
-	v := &column.Vector{Kind: kind, Words: make([]uint64, p.values, capacity)}
 	if err := d.plainValues(v, body[p.levelsLength:], p.rawLength); err != nil || p.values == rows {
 		return v, err
 	}
@@ -62,16 +66,14 @@ func (d *pageDecoder) plainPage(body []byte, p *page, kind column.Kind, rows int
 // plainValues fills the words of v.
 func (d *pageDecoder) plainValues(v *column.Vector, data []byte, rawLength int) (err error) {
 	if v.Kind.IsText() {
-		if v.Data, err = ownedValues(data, rawLength); err != nil {
+		if v.Data, err = ownedValues(v.Data, data, rawLength); err != nil {
 			return err
 		}
 		return d.deltaText(v)
 	}
-	if rawLength > 0 {
-		if data, err = decompress(d.raw, data, rawLength); err != nil {
-			return err
-		}
-		d.raw = data
+	v.Data = nil
+	if data, err = d.values(data, rawLength); err != nil {
+		return err
 	}
 	switch v.Kind {
 	case column.Float:
@@ -92,12 +94,21 @@ func (d *pageDecoder) plainValues(v *column.Vector, data []byte, rawLength int) 
 	return err
 }
 
-// ownedValues returns the uncompressed values in memory of their own.
-func ownedValues(data []byte, rawLength int) ([]byte, error) {
+// values returns the uncompressed values, which are valid until the next call.
+func (d *pageDecoder) values(data []byte, rawLength int) (_ []byte, err error) {
 	if rawLength == 0 {
-		return bytes.Clone(data), nil
+		return data, nil
 	}
-	return decompress(nil, data, rawLength)
+	d.raw, err = decompress(d.raw, data, rawLength)
+	return d.raw, err
+}
+
+// ownedValues returns the uncompressed values in dst, or in new memory if they do not fit.
+func ownedValues(dst, data []byte, rawLength int) ([]byte, error) {
+	if rawLength == 0 {
+		return append(dst[:0], data...), nil
+	}
+	return decompress(dst, data, rawLength)
 }
 
 // deltaText points the words of v at the text in its data, which follows the packed lengths.
@@ -144,22 +155,23 @@ func plainWords(words []uint64, data []byte) error {
 	return nil
 }
 
-// decodeDictionary returns the entries of a dictionary page, with room for a null.
-func decodeDictionary(body []byte, p *page, kind column.Kind) (*column.Vector, error) {
-	data, err := ownedValues(body, p.rawLength)
-	if err != nil {
+// dictionaryPage returns the entries of a dictionary page, with room for a null.
+func (d *pageDecoder) dictionaryPage(body []byte, p *page, kind column.Kind) (_ *column.Vector, err error) {
+	v := &column.Vector{Kind: kind, Words: make([]uint64, p.values, p.values+1)}
+	if kind.IsText() {
+		if v.Data, err = ownedValues(nil, body, p.rawLength); err != nil {
+			return nil, err
+		}
+		return v, plainText(v)
+	}
+	if body, err = d.values(body, p.rawLength); err != nil {
 		return nil, err
 	}
-	v := &column.Vector{Kind: kind, Words: make([]uint64, p.values, p.values+1)}
-	if !kind.IsText() {
-		return v, plainWords(v.Words, data)
-	}
-	v.Data = data
-	return v, plainText(v)
+	return v, plainWords(v.Words, body)
 }
 
 // codedPage returns a code for each row. A null's code is the one after the entries.
-func (d *pageDecoder) codedPage(body []byte, p *page, entries, rows int) (_ []uint16, err error) {
+func (d *pageDecoder) codedPage(body []byte, p *page, entries, rows int, buffer *column.Vector) (_ []uint16, err error) {
 	data := body[p.levelsLength:]
 	if len(data) == 0 || data[0] > 16 || !runsHold(data[1:], int(data[0]), p.values) {
 		return nil, errValueCount
@@ -167,7 +179,8 @@ func (d *pageDecoder) codedPage(body []byte, p *page, entries, rows int) (_ []ui
 	if d.ints, err = parquet.RLEDictionary.DecodeInt32(d.ints, data); err != nil {
 		return nil, err
 	}
-	codes := make([]uint16, p.values, rows)
+	buffer.Codes = column.Resize(buffer.Codes, rows)
+	codes := buffer.Codes[:p.values]
 	if !narrow(codes, d.ints[:p.values], uint32(entries)) {
 		return nil, errors.New("a code lies outside the dictionary")
 	}
@@ -180,16 +193,20 @@ func (d *pageDecoder) codedPage(body []byte, p *page, entries, rows int) (_ []ui
 	return spread(codes, d.levels, uint16(entries)), nil
 }
 
-// narrow copies codes and reports whether all are below limit.
+// narrow copies codes of at most 16 bits and reports whether all are below limit.
+// It takes four at a time, and tests them with one subtraction for each pair.
 func narrow(dst []uint16, src []int32, limit uint32) bool {
-	dst = dst[:len(src)]
+	greatest, signs := uint64(limit-1)*(1<<32+1), uint64(0)
+	for ; len(src) >= 4 && len(dst) >= 4; src, dst = src[4:], dst[4:] {
+		a, b := uint64(uint32(src[0]))|uint64(uint32(src[1]))<<32, uint64(uint32(src[2]))|uint64(uint32(src[3]))<<32
+		signs |= (greatest - a) | (greatest - b) | a | b
+		dst[0], dst[1], dst[2], dst[3] = uint16(a), uint16(a>>32), uint16(b), uint16(b>>32)
+	}
 	for i, code := range src {
-		if uint32(code) >= limit {
-			return false
-		}
+		signs |= (greatest - uint64(uint32(code))) | uint64(uint32(code))
 		dst[i] = uint16(code)
 	}
-	return true
+	return signs&(1<<63|1<<31) == 0
 }
 
 // readLevels sets d.levels to one for each row that has a value, and zero for the others.

@@ -21,7 +21,13 @@ type reader struct {
 	segment *Segment
 	root    *entry
 	byName  map[string]int
-	vectors [][]slot // by field and page; each holds a *column.Vector
+	vectors [][]pageSlot // by field and page
+}
+
+// pageSlot holds a *column.Vector from the page's second use on.
+type pageSlot struct {
+	slot
+	seen atomic.Bool
 }
 
 // span is neighbouring pages of a chunk, which are fetched together.
@@ -38,7 +44,7 @@ type spanData struct {
 
 func newReader(s *Segment, x *index) *reader {
 	const mapEntryBytes = 48
-	r := &reader{index: x, segment: s, byName: make(map[string]int, len(x.fields)), vectors: make([][]slot, len(x.fields))}
+	r := &reader{index: x, segment: s, byName: make(map[string]int, len(x.fields)), vectors: make([][]pageSlot, len(x.fields))}
 	size := int64(unsafe.Sizeof(*r)+unsafe.Sizeof(*x)) + sizeOf(x.pages) + sizeOf(x.sources) + sizeOf(x.fields) + sizeOf(r.vectors)
 	for i := range x.sources {
 		source := &x.sources[i]
@@ -51,7 +57,7 @@ func newReader(s *Segment, x *index) *reader {
 		if i != rareField {
 			r.byName[f.name] = i
 		}
-		r.vectors[i] = make([]slot, len(x.pages))
+		r.vectors[i] = make([]pageSlot, len(x.pages))
 		size += int64(mapEntryBytes+len(f.name)) + sizeOf(r.vectors[i]) + sizeOf(f.leaves)
 		for j := range f.leaves {
 			l := &f.leaves[j]
@@ -91,17 +97,25 @@ func (r *reader) prepare(l *leaf) (spans int) {
 }
 
 // vector returns every row of a page of a field that has values there.
-func (r *reader) vector(ctx context.Context, field, page int) (*column.Vector, error) {
-	e, err := r.segment.cache.get(ctx, &r.vectors[field][page], func() (*entry, error) {
-		return r.loadVector(ctx, field, page)
-	})
+//
+// Given a buffer, it decodes a page's first use there and caches nothing. Fresh
+// memory costs a cold scan more than decoding does, and a page read only once
+// should not evict those that dashboards use.
+func (r *reader) vector(ctx context.Context, field, page int, buffer *column.Vector) (*column.Vector, error) {
+	var e *entry
+	var err error
+	if s := &r.vectors[field][page]; buffer != nil && s.Load() == nil && !s.seen.Swap(true) {
+		e, err = r.loadVector(ctx, field, page, buffer)
+	} else {
+		e, err = r.segment.cache.get(ctx, &s.slot, func() (*entry, error) { return r.loadVector(ctx, field, page, nil) })
+	}
 	if err != nil {
 		return nil, err
 	}
 	return e.value.(*column.Vector), nil
 }
 
-func (r *reader) loadVector(ctx context.Context, field, page int) (*entry, error) {
+func (r *reader) loadVector(ctx context.Context, field, page int, buffer *column.Vector) (*entry, error) {
 	var e *entry
 	f := &r.fields[field]
 	parts := make([]*column.Vector, 0, numLeafTypes)
@@ -109,8 +123,11 @@ func (r *reader) loadVector(ctx context.Context, field, page int) (*entry, error
 		if f.leaves[i].pages[page].values == 0 {
 			continue
 		}
+		if buffer == nil || len(parts) > 0 {
+			buffer = new(column.Vector)
+		}
 		var err error
-		if e, err = r.loadLeafPage(ctx, field, &f.leaves[i], page); err != nil {
+		if e, err = r.loadLeafPage(ctx, field, &f.leaves[i], page, buffer); err != nil {
 			return nil, err
 		}
 		parts = append(parts, e.value.(*column.Vector))
@@ -126,11 +143,11 @@ func (r *reader) vectorEntry(v *column.Vector) *entry {
 }
 
 // loadLeafPage decodes a page of one column, as an entry that is not yet cached.
-func (r *reader) loadLeafPage(ctx context.Context, field int, l *leaf, page int) (*entry, error) {
+func (r *reader) loadLeafPage(ctx context.Context, field int, l *leaf, page int, buffer *column.Vector) (*entry, error) {
 	p, rows, c := &l.pages[page], r.pages[page].rows, &l.chunks[r.pages[page].group]
 	if c.dictionary.values == 0 {
 		v, err := r.decode(ctx, p, func(d *pageDecoder, body []byte) (*column.Vector, error) {
-			return d.plainPage(body, p, l.typ.kind(), rows)
+			return d.plainPage(body, p, l.typ.kind(), rows, buffer)
 		})
 		if err != nil {
 			return nil, err
@@ -148,7 +165,7 @@ func (r *reader) loadLeafPage(ctx context.Context, field int, l *leaf, page int)
 	}
 	entries := dictionary.value.(*column.Vector)
 	v, err := r.decode(ctx, p, func(d *pageDecoder, body []byte) (*column.Vector, error) {
-		codes, err := d.codedPage(body, p, c.dictionary.values, rows)
+		codes, err := d.codedPage(body, p, c.dictionary.values, rows, buffer)
 		return &column.Vector{Codes: codes, Dict: entries}, err
 	})
 	if err != nil {
@@ -159,8 +176,8 @@ func (r *reader) loadLeafPage(ctx context.Context, field int, l *leaf, page int)
 
 func (r *reader) dictionary(ctx context.Context, l *leaf, c *chunk) (*entry, error) {
 	return r.segment.cache.get(ctx, &c.decoded, func() (*entry, error) {
-		v, err := r.decode(ctx, &c.dictionary, func(_ *pageDecoder, body []byte) (*column.Vector, error) {
-			return decodeDictionary(body, &c.dictionary, l.typ.kind())
+		v, err := r.decode(ctx, &c.dictionary, func(d *pageDecoder, body []byte) (*column.Vector, error) {
+			return d.dictionaryPage(body, &c.dictionary, l.typ.kind())
 		})
 		if err != nil {
 			return nil, err

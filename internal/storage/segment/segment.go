@@ -61,6 +61,12 @@ func (s *Segment) Blocks(ctx context.Context, dst []column.Block, sel column.Sel
 	return dst, nil
 }
 
+// LoadIndex reads the index into the cache, ahead of the first query that needs it.
+func (s *Segment) LoadIndex(ctx context.Context) error {
+	_, err := s.reader(ctx)
+	return err
+}
+
 // Forget drops what the cache holds for s. The segment and its blocks stay usable.
 func (s *Segment) Forget() { s.cache.dropTree(&s.index) }
 

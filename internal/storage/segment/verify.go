@@ -71,7 +71,7 @@ func (v *verifier) checkLeaf(ctx context.Context, field int, l *leaf) error {
 		if p.values == 0 {
 			continue
 		}
-		e, err := v.loadLeafPage(ctx, field, l, page)
+		e, err := v.loadLeafPage(ctx, field, l, page, new(column.Vector))
 		if err != nil {
 			return err
 		}
@@ -117,7 +117,7 @@ func (v *verifier) checkRows(ctx context.Context, field int) error {
 			if field < rareField || expected == 0 {
 				continue
 			}
-			values, err := b.rows(ctx, field)
+			values, err := b.rows(ctx, field, nil)
 			if err != nil {
 				return err
 			}
@@ -147,7 +147,7 @@ func (v *verifier) checkSource(ctx context.Context, s *source) error {
 				return v.wrong("count of values", field, b.page)
 			}
 			var err error
-			if builtin[field], err = b.rows(ctx, field); err != nil {
+			if builtin[field], err = b.rows(ctx, field, nil); err != nil {
 				return err
 			}
 		}

@@ -1,9 +1,11 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weirdb/weir/internal/storage/manifest"
 	"github.com/weirdb/weir/internal/storage/objstore"
@@ -11,8 +13,12 @@ import (
 	"github.com/weirdb/weir/internal/storage/wal"
 )
 
-// maxEpochAttempts bounds the race with a writer that keeps committing manifests.
-const maxEpochAttempts = 8
+const (
+	// maxEpochAttempts bounds the race with a writer that keeps committing manifests.
+	maxEpochAttempts = 8
+	// maxPreloadedIndexes bounds what loading them adds to a start, at under a millisecond each from a local disk.
+	maxPreloadedIndexes = 64
+)
 
 // Open recovers the store under root, or creates one, and fences any earlier
 // writer. On a full disk an existing store opens for reading, and starts to
@@ -38,9 +44,23 @@ func Open(ctx context.Context, root objstore.Store, options Options) (*Store, er
 		return nil, fmt.Errorf("open the store: %w", err)
 	}
 	if !options.Manual {
+		s.loadNewestIndexes(ctx)
 		s.working.Go(s.runBackground)
 	}
 	return s, nil
+}
+
+// loadNewestIndexes spares the first queries after a start, which are mostly for recent rows, from waiting for them.
+func (s *Store) loadNewestIndexes(ctx context.Context) {
+	newest := slices.SortedFunc(slices.Values(s.currentView().catalog.segments), func(a, b *segmentFile) int {
+		return cmp.Compare(b.Info.MaxTime, a.Info.MaxTime)
+	})
+	for _, file := range newest[:min(len(newest), maxPreloadedIndexes)] {
+		// A query that needs a damaged segment reports it.
+		if s.cache.Stats().Bytes > s.options.CacheBytes/8 || file.reader.LoadIndex(ctx) != nil {
+			return
+		}
+	}
 }
 
 func (s *Store) restore(ctx context.Context) error {

@@ -19,7 +19,7 @@ var tierWidths = []int64{sliceWidth, int64(time.Minute), int64(5 * time.Minute),
 // covers, whose columns take about this much each in a segment. Scanning them is then as fast.
 const (
 	largeTierBytes = 4 << 20
-	rawBytesPerRow = 2
+	rawBytesPerRow = 4
 )
 
 // bodyOverheadBytes stands for all that a summary holds apart from its states.
