@@ -107,12 +107,7 @@ func (s *totals) Update(in *Input) {
 		t.integers += int64(in.Rows)
 		states[in.Only] = t
 	case values.All(column.Int):
-		ints := values.Ints()[:len(in.Slots)]
-		for i, slot := range in.Slots {
-			t := &states[slot]
-			t.addInt(ints[i])
-			t.integers++
-		}
+		addInts(states, in.Slots, values.Ints())
 	case values.All(column.Float) && in.Slots == nil:
 		t := &states[in.Only]
 		sum, n := t.float, t.floats
@@ -127,6 +122,18 @@ func (s *totals) Update(in *Input) {
 		for i, word := range values.Words {
 			states[in.Slot(i)].add(values.KindAt(i), word)
 		}
+	}
+}
+
+// addInts is kept out of line, where its loop has the registers to itself.
+//
+//go:noinline
+func addInts(states []total, slots []uint32, ints []int64) {
+	ints = ints[:len(slots)]
+	for i, slot := range slots {
+		t := &states[slot]
+		t.addInt(ints[i])
+		t.integers++
 	}
 }
 

@@ -42,8 +42,11 @@ func Gather[Row uint16 | uint32](s *Scratch, v *Vector, rows []Row) *Vector {
 	return &s.out
 }
 
+// gather is kept out of line, where its loop has the registers to itself.
+//
+//go:noinline
 func gather[T any, Row uint16 | uint32](dst, from []T, rows []Row) []T {
-	dst = Resize(dst, len(rows))
+	dst = Resize(dst, len(rows))[:len(rows)]
 	for i, row := range rows {
 		dst[i] = from[row]
 	}

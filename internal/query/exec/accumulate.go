@@ -141,12 +141,11 @@ func (a *accumulator) assignSlots(ctx context.Context, rows expr.Rows, together 
 		clear(a.slots)
 	} else if a.vectors, err = expr.EvalAll(ctx, a.vectors[:0], a.keys, rows); err != nil {
 		return err
+	} else if together {
+		a.grid.PlaceKeys(a.cell, a.slots, a.vectors)
+		return nil
 	} else {
 		a.grid.Groups.Assign(a.slots, a.vectors)
-	}
-	if together {
-		a.grid.Place(a.cell, a.slots)
-		return nil
 	}
 	times := a.input.Times
 	for start := 0; start < len(times); {

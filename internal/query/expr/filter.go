@@ -75,16 +75,32 @@ func (c *conjunct) readDictionary(dict *column.Vector) {
 	}
 }
 
+// pickRange is the hottest loop of a filter. An array and a mask spare it a bounds check,
+// and four rows to a turn spare it most of the looping.
+func pickRange(dst *[column.MaxRows]uint16, codes []uint16, passes []uint8, row uint16) int {
+	var n uint
+	for ; len(codes) >= 4; codes, row = codes[4:], row+4 {
+		a, b, c, d := uint(passes[codes[0]]), uint(passes[codes[1]]), uint(passes[codes[2]]), uint(passes[codes[3]])
+		dst[n%column.MaxRows] = row
+		dst[(n+a)%column.MaxRows] = row + 1
+		dst[(n+a+b)%column.MaxRows] = row + 2
+		dst[(n+a+b+c)%column.MaxRows] = row + 3
+		n += a + b + c + d
+	}
+	for i, code := range codes {
+		dst[n] = row + uint16(i)
+		n += uint(passes[code])
+	}
+	return int(n)
+}
+
 // narrow writes every candidate and advances only past those that pass, since a
 // branch on the outcome would often be mispredicted.
 func (c *conjunct) narrow(dst []uint16, v *column.Vector, rows Rows) []uint16 {
 	n, passes := 0, c.passes
 	switch {
 	case v.Dict != nil && rows.Picked == nil:
-		for i, code := range v.Codes {
-			dst[n] = uint16(rows.Start + i)
-			n += int(passes[code])
-		}
+		n = pickRange((*[column.MaxRows]uint16)(dst[:column.MaxRows]), v.Codes, passes, uint16(rows.Start))
 	case v.Dict != nil:
 		for i, code := range v.Codes {
 			dst[n] = rows.Picked[i]

@@ -21,6 +21,13 @@ type Grid struct {
 	byStart map[int64]*Cell
 	slots   int
 	bytes   int64 // of the cells
+
+	// placed holds slot+1 in one cell, by code of one dictionary.
+	placed struct {
+		cell  *Cell
+		stamp uint64
+		slots []uint32
+	}
 }
 
 // Cell is the states for one interval of time.
@@ -130,6 +137,43 @@ func (g *Grid) Place(c *Cell, rows []uint32) {
 			direct = c.direct
 		}
 	}
+}
+
+// PlaceKeys sets dst[i] to the slot in the cell of the group of row i. For the
+// common case of one coded key it remembers each code's slot, which saves a pass.
+func (g *Grid) PlaceKeys(c *Cell, dst []uint32, keys []*column.Vector) {
+	key := keys[0]
+	if len(keys) > 1 || key.Dict == nil || key.Dict.Stamp == 0 || key.Dict.Len() > len(dst) || !g.Groups.prepareCodes(keys, len(dst)) {
+		g.Groups.Assign(dst, keys)
+		g.Place(c, dst)
+		return
+	}
+	if known := &g.placed; known.cell != c || known.stamp != key.Dict.Stamp {
+		known.cell, known.stamp, known.slots = c, key.Dict.Stamp, column.Resize(known.slots, key.Dict.Len())
+		clear(known.slots)
+	}
+	for row := 0; ; {
+		if row += lookUp(dst[row:], key.Codes[row:], g.placed.slots); row == len(dst) {
+			return
+		}
+		g.placed.slots[key.Codes[row]] = g.Slot(c, g.Groups.ofCode(keys, row, uint32(key.Codes[row])), len(dst)-row) + 1
+	}
+}
+
+// lookUp sets dst[i] to table[codes[i]]-1 until that entry is zero, and returns how far it got.
+// Having no calls in it lets the loop keep everything in registers.
+//
+//go:noinline
+func lookUp[Code uint16 | uint32](dst []uint32, codes []Code, table []uint32) int {
+	dst = dst[:len(codes)]
+	for i, code := range codes {
+		entry := table[code]
+		if entry == 0 {
+			return i
+		}
+		dst[i] = entry - 1
+	}
+	return len(codes)
 }
 
 // Grow makes the states for every slot added so far.

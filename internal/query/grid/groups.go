@@ -103,17 +103,8 @@ func (g *Groups) Assign(dst []uint32, keys []*column.Vector) {
 		}
 		return
 	}
-	known := g.known
 	if len(keys) == 1 {
-		dst = dst[:len(keys[0].Codes)]
-		for row, code := range keys[0].Codes {
-			group := known[code]
-			if group == 0 {
-				group = g.internRow(keys, row) + 1
-				known[code] = group
-			}
-			dst[row] = group - 1
-		}
+		assignCodes(g, dst, keys[0].Codes, keys)
 		return
 	}
 	clear(dst)
@@ -123,12 +114,24 @@ func (g *Groups) Assign(dst []uint32, keys []*column.Vector) {
 			dst[row] = dst[row]*size + uint32(code)
 		}
 	}
-	for row, code := range dst {
-		if known[code] == 0 {
-			known[code] = g.internRow(keys, row) + 1
+	assignCodes(g, dst, dst, keys)
+}
+
+func assignCodes[Code uint16 | uint32](g *Groups, dst []uint32, codes []Code, keys []*column.Vector) {
+	for row := 0; ; {
+		if row += lookUp(dst[row:], codes[row:], g.known); row == len(dst) {
+			return
 		}
-		dst[row] = known[code] - 1
+		g.ofCode(keys, row, uint32(codes[row]))
 	}
+}
+
+// ofCode returns the group of a row whose keys have this combined code, after prepareCodes.
+func (g *Groups) ofCode(keys []*column.Vector, row int, code uint32) uint32 {
+	if g.known[code] == 0 {
+		g.known[code] = g.internRow(keys, row) + 1
+	}
+	return g.known[code] - 1
 }
 
 // prepareCodes reports whether groups can be looked up by the keys' codes, which

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/rle"
+	"golang.org/x/sys/cpu"
 
 	"github.com/weirdb/weir/internal/codec"
 	"github.com/weirdb/weir/internal/query/column"
@@ -149,6 +151,10 @@ func plainWords(words []uint64, data []byte) error {
 	if len(data) != 8*len(words) {
 		return errValueCount
 	}
+	if !cpu.IsBigEndian {
+		copy(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), len(data)), data)
+		return nil
+	}
 	for i := range words {
 		words[i] = binary.LittleEndian.Uint64(data[8*i:])
 	}
@@ -173,16 +179,13 @@ func (d *pageDecoder) dictionaryPage(body []byte, p *page, kind column.Kind) (_ 
 // codedPage returns a code for each row. A null's code is the one after the entries.
 func (d *pageDecoder) codedPage(body []byte, p *page, entries, rows int, buffer *column.Vector) (_ []uint16, err error) {
 	data := body[p.levelsLength:]
-	if len(data) == 0 || data[0] > 16 || !runsHold(data[1:], int(data[0]), p.values) {
+	if len(data) == 0 || data[0] > 16 {
 		return nil, errValueCount
-	}
-	if d.ints, err = parquet.RLEDictionary.DecodeInt32(d.ints, data); err != nil {
-		return nil, err
 	}
 	buffer.Codes = column.Resize(buffer.Codes, rows)
 	codes := buffer.Codes[:p.values]
-	if !narrow(codes, d.ints[:p.values], uint32(entries)) {
-		return nil, errors.New("a code lies outside the dictionary")
+	if err := decodeCodes(codes, data[1:], int(data[0]), entries); err != nil {
+		return nil, err
 	}
 	if p.values == rows {
 		return codes, nil
@@ -193,25 +196,9 @@ func (d *pageDecoder) codedPage(body []byte, p *page, entries, rows int, buffer 
 	return spread(codes, d.levels, uint16(entries)), nil
 }
 
-// narrow copies codes of at most 16 bits and reports whether all are below limit.
-// It takes four at a time, and tests them with one subtraction for each pair.
-func narrow(dst []uint16, src []int32, limit uint32) bool {
-	greatest, signs := uint64(limit-1)*(1<<32+1), uint64(0)
-	for ; len(src) >= 4 && len(dst) >= 4; src, dst = src[4:], dst[4:] {
-		a, b := uint64(uint32(src[0]))|uint64(uint32(src[1]))<<32, uint64(uint32(src[2]))|uint64(uint32(src[3]))<<32
-		signs |= (greatest - a) | (greatest - b) | a | b
-		dst[0], dst[1], dst[2], dst[3] = uint16(a), uint16(a>>32), uint16(b), uint16(b>>32)
-	}
-	for i, code := range src {
-		signs |= (greatest - uint64(uint32(code))) | uint64(uint32(code))
-		dst[i] = uint16(code)
-	}
-	return signs&(1<<63|1<<31) == 0
-}
-
 // readLevels sets d.levels to one for each row that has a value, and zero for the others.
 func (d *pageDecoder) readLevels(body []byte, p *page, rows int) error {
-	if !runsHold(body[:p.levelsLength], 1, rows) {
+	if !runsHold(body[:p.levelsLength], rows) {
 		return errValueCount
 	}
 	levels, err := levelEncoding.DecodeLevels(d.levels, body[:p.levelsLength])
@@ -265,17 +252,17 @@ func deltaCount(data []byte) uint64 {
 	return r.Uvarint()
 }
 
-// runsHold reports whether hybrid run-length data holds count values, padded to at most a group of eight.
-func runsHold(data []byte, width, count int) bool {
+// runsHold reports whether hybrid run-length data holds count levels, padded to at most a group of eight.
+func runsHold(data []byte, count int) bool {
 	r := codec.NewReader(data)
 	for r.Remaining() > 0 && count > 0 {
 		header := r.Index(2*column.MaxRows + 2)
 		if n := header >> 1; header&1 == 1 {
 			count -= 8 * n
-			r.Take(n * width)
+			r.Take(n)
 		} else {
 			count -= n
-			r.Take((width + 7) / 8)
+			r.Take(1)
 		}
 		if header < 2 {
 			return false
