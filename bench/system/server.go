@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"sync"
 	"time"
 
 	"github.com/weirdb/weir/bench/process"
@@ -17,6 +18,9 @@ const (
 	pollInterval = 10 * time.Millisecond
 	pollTimeout  = 5 * time.Minute
 )
+
+// replyBuffers are reused, so that the client's own page faults are not timed.
+var replyBuffers = sync.Pool{New: func() any { return bytes.NewBuffer(make([]byte, 0, 512<<10)) }}
 
 // server is a system that is reached over HTTP.
 type server struct {
@@ -83,7 +87,9 @@ func (s *server) call(ctx context.Context, method, path, contentType string, bod
 		request.Header.Set("Content-Type", contentType)
 	}
 	// Room made beforehand keeps the client's allocations out of the time.
-	reply := bytes.NewBuffer(make([]byte, 0, 512<<10))
+	reply := replyBuffers.Get().(*bytes.Buffer)
+	defer replyBuffers.Put(reply)
+	reply.Reset()
 	started := time.Now()
 	response, err := s.client.Do(request)
 	if err != nil {
@@ -95,5 +101,5 @@ func (s *server) call(ctx context.Context, method, path, contentType string, bod
 	if err == nil && response.StatusCode/100 != 2 {
 		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, bytes.TrimSpace(reply.Bytes()))
 	}
-	return reply.Bytes(), elapsed, err
+	return bytes.Clone(reply.Bytes()), elapsed, err
 }

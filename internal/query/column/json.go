@@ -2,12 +2,15 @@ package column
 
 import (
 	"math"
+	"strconv"
 	"unicode/utf8"
 )
 
 // AppendJSON appends v as JSON. A float that JSON cannot spell becomes null.
 func (v Value) AppendJSON(dst []byte) []byte {
 	switch {
+	case v.kind == Int:
+		return strconv.AppendInt(dst, v.Int(), 10)
 	case v.kind == String:
 		return AppendJSONString(dst, v.text)
 	case v.kind == Null, v.kind == Float && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)):

@@ -154,7 +154,7 @@ func (v *Vector) Append(value Value) {
 func (v *Vector) AppendAll(from *Vector) {
 	entries, before, n := cmp.Or(from.Dict, from), len(v.Words), from.Len()
 	v.Words = slices.Grow(v.Words, n)
-	if len(entries.Data) > from.TextBytes() {
+	if len(entries.Data) > n && len(entries.Data) > from.TextBytes() {
 		// The rows use only some of the text, so it is copied value by value.
 		for i := range n {
 			v.Append(from.At(i))

@@ -35,9 +35,6 @@ func (m *Merger) Add(source *Grid, c *Cell, target *Grid, start int64) {
 		m.cell = target.Cell(start)
 	}
 	m.source, m.target = source, target
-	if len(m.cell.Members) == 0 {
-		target.reserveMembers(m.cell, len(c.Members))
-	}
 	for _, member := range c.Members {
 		if m.adopted[member.Group] == 0 {
 			m.adopted[member.Group] = m.to.Adopt(m.from, member.Group) + 1
@@ -45,6 +42,9 @@ func (m *Merger) Add(source *Grid, c *Cell, target *Grid, start int64) {
 	}
 	pending := len(m.moves)
 	m.moves = slices.Grow(m.moves, len(c.Members))[:pending+len(c.Members)]
+	if len(m.cell.Members) == 0 && m.fillEmptyCell(c, m.moves[pending:]) {
+		return
+	}
 	moves, adopted, direct := m.moves[pending:], m.adopted, m.cell.direct
 	for i, member := range c.Members {
 		group := adopted[member.Group] - 1
@@ -55,6 +55,23 @@ func (m *Merger) Add(source *Grid, c *Cell, target *Grid, start int64) {
 			direct = m.cell.direct
 		}
 	}
+}
+
+// fillEmptyCell gives the target cell all the members of c at once, if their groups are dense.
+func (m *Merger) fillEmptyCell(c *Cell, moves []agg.Move) bool {
+	g, into := m.target, m.cell
+	g.reserveMembers(into, len(c.Members))
+	if g.Groups.Len() > directReach(len(c.Members)) {
+		return false
+	}
+	members, direct := into.Members[:len(c.Members)], take(&g.spareIndex, g.Groups.Len(), g.slots)
+	for i, member := range c.Members {
+		group, slot := m.adopted[member.Group]-1, uint32(g.slots+i)
+		members[i], direct[group], moves[i] = Member{group, slot}, slot+1, agg.Move{From: member.Slot, To: slot}
+	}
+	into.Members, into.direct = members, direct
+	g.slots, g.bytes = g.slots+len(members), g.bytes+4*int64(len(direct))
+	return true
 }
 
 // Flush moves the states of the cells added so far, a column at a time.

@@ -12,8 +12,10 @@ import (
 // sliceWidth is the finest tier's. No shorter step can be answered from states.
 const sliceWidth = int64(10 * time.Second)
 
-// tierWidths each divide the next. Five minutes also divides every zone's offset.
-var tierWidths = []int64{sliceWidth, int64(time.Minute), int64(5 * time.Minute), int64(time.Hour), plan.Day}
+// tierWidths each divide the next, by little enough that an answer needs only a few cells of each.
+var tierWidths = []int64{
+	sliceWidth, int64(time.Minute), int64(5 * time.Minute), int64(15 * time.Minute), int64(time.Hour), int64(3 * time.Hour), plan.Day,
+}
 
 // A fine tier is dropped once it is both large and no smaller than the rows it
 // covers, whose columns take about this much each in a segment. Scanning them is then as fast.

@@ -20,6 +20,7 @@ type cover struct {
 	result *grid.Grid
 	merger *grid.Merger
 	used   []TierUse // for each tier
+	cells  int       // in all tiers
 	// cut holds the covered times that no whole cell fits.
 	cut column.Ranges
 
@@ -74,17 +75,23 @@ func length(r column.Range) float64 { return float64(r.End) - float64(r.Start) }
 
 // fillBuckets covers each bucket of r, leaping over those in which nothing happened.
 func (c *cover) fillBuckets(ctx context.Context, r column.Range, buckets plan.Buckets) error {
-	finest := c.body.tiers[0]
-	for !r.Empty() {
-		ahead := finest.cells.Within(column.Range{Start: column.Floor(r.Start, finest.width), End: r.End})
-		if len(ahead) == 0 {
-			break
+	finest, top := c.body.tiers[0], len(c.body.tiers)-1
+	for top > 0 && buckets.Step != 0 && c.body.tiers[top].width > buckets.Step {
+		top--
+	}
+	for next, occupied := r.Start, false; !r.Empty(); next = r.Start {
+		if !occupied {
+			ahead := finest.cells.Within(column.Range{Start: column.Floor(r.Start, finest.width), End: r.End})
+			if len(ahead) == 0 {
+				break
+			}
+			next = max(r.Start, ahead[0].Start)
 		}
-		bucket := buckets.Of(max(r.Start, ahead[0].Start))
-		if err := c.fill(ctx, bucket.Intersect(r), bucket.Start, len(c.body.tiers)-1); err != nil {
+		bucket, before := buckets.Of(next), c.cells
+		if err := c.fill(ctx, bucket.Intersect(r), bucket.Start, top); err != nil {
 			return err
 		}
-		r.Start = bucket.End
+		r.Start, occupied = bucket.End, c.cells > before
 	}
 	return nil
 }
@@ -110,6 +117,7 @@ func (c *cover) fill(ctx context.Context, r column.Range, bucket int64, level in
 	}
 	for _, cell := range t.cells.Within(whole) {
 		c.merger.Add(t.cells, cell, c.result, bucket)
+		c.cells++
 		c.used[level].Cells++
 		c.used[level].States += len(cell.Members)
 		if c.unchecked += len(cell.Members); c.unchecked >= statesPerCheck {
