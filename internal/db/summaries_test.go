@@ -215,7 +215,7 @@ func TestTheBudgetKeepsWhatSavesMostPerByte(t *testing.T) {
 func TestAFineTierNoSmallerThanItsRowsIsDropped(t *testing.T) {
 	f := newFixture(t, Options{Manual: true})
 	f.series("web", testTime.Add(-time.Hour), 20*time.Millisecond, 150_000, 400, requestFields)
-	q := text("L::web:(sum(ms)) [47m13s::10m] BY host")
+	q := text("L::web:(sum(ms), max(ms)) [47m13s::10m] BY host")
 	f.warm(q)
 	if tiers := f.summaries(1)[0].Tiers; tiers[0].Width != "1m" {
 		t.Fatalf("tiers %+v", tiers)

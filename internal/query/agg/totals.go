@@ -8,58 +8,40 @@ import (
 	"github.com/weirdb/weir/internal/query/column"
 )
 
-// Functions of Rows and Totals.
+// Functions of Totals.
 var (
-	CountRows = &Function{"count_rows", Rows, func(s States, slot uint32) column.Value {
-		return column.IntValue(s.(*rowCounts).states[slot])
-	}}
 	// Count counts the values that are not null, numbers or not.
 	Count = &Function{"count", Totals, func(s States, slot uint32) column.Value {
-		t := &s.(*totals).states[slot]
-		return column.IntValue(t.integers + t.floats + t.others)
+		ints, rest := s.(*totals).at(slot)
+		return column.IntValue(ints.count + rest.floats + rest.others)
 	}}
 	// Sum is an exact integer if every number was one and the sum fits 64 bits.
-	Sum = &Function{"sum", Totals, func(s States, slot uint32) column.Value { return s.(*totals).states[slot].sum() }}
+	Sum = &Function{"sum", Totals, func(s States, slot uint32) column.Value { return sum(s.(*totals).at(slot)) }}
 	Avg = &Function{"avg", Totals, func(s States, slot uint32) column.Value {
-		t := &s.(*totals).states[slot]
-		if t.integers+t.floats == 0 {
+		ints, rest := s.(*totals).at(slot)
+		if ints.count+rest.floats == 0 {
 			return column.Value{}
 		}
-		return column.FloatValue(t.sum().Float() / float64(t.integers+t.floats))
+		return column.FloatValue(sum(ints, rest).Float() / float64(ints.count+rest.floats))
 	}}
 )
 
-type rowCounts struct{ slab[int64] }
-
-func (c *rowCounts) Update(in *Input) {
-	counts := c.states
-	if in.Slots == nil {
-		counts[in.Only] += int64(in.Rows)
-	}
-	for _, slot := range in.Slots {
-		counts[slot]++
-	}
-}
-
-func (c *rowCounts) Merge(from States, moves []Move) {
-	other := from.(*rowCounts).states
-	for _, m := range moves {
-		c.states[m.To] += other[m.From]
-	}
-}
-
-func (c *rowCounts) Append(dst []byte, slot int) []byte {
-	return binary.AppendVarint(dst, c.states[slot])
-}
-
-func (c *rowCounts) Read(r *codec.Reader, slot int) { c.states[slot] = r.Varint() }
-
-// total sums integers in 128 bits, and floats with their rounding error carried
+// totals sums integers in 128 bits, and floats with their rounding error carried
 // along, so that a different order almost never changes even the last digit.
-type total struct {
-	integers, floats, others int64
-	low, high                int64 // the integers add up to high<<64 + low
-	float                    compensated
+//
+// Many fields hold only small integers, so all else is in a second column that
+// exists only once it is needed. That lets a summary keep a finer tier.
+type totals struct {
+	ints slab[intTotal]
+	rest slab[restTotal]
+}
+
+type intTotal struct{ count, low int64 }
+
+type restTotal struct {
+	high           int64 // the integers add up to high<<64 + low
+	floats, others int64
+	float          compensated
 }
 
 type compensated struct{ sum, lost float64 }
@@ -70,118 +52,137 @@ func (c compensated) plus(x float64) compensated {
 	return compensated{sum, c.lost + ((c.sum - (sum - added)) + (x - added))}
 }
 
-func (t *total) addInt(n int64) {
-	sum := t.low + n
-	if (sum^t.low)&(sum^n) < 0 {
-		t.high += n>>63 | 1
-	}
-	t.low = sum
-}
-
-func (t *total) sum() column.Value {
+func sum(ints intTotal, rest restTotal) column.Value {
 	switch {
-	case t.integers+t.floats == 0:
+	case ints.count+rest.floats == 0:
 		return column.Value{}
-	case t.floats == 0 && t.high == 0:
-		return column.IntValue(t.low)
-	case t.floats == 0 && t.high == 1 && t.low < 0:
-		return column.UintValue(uint64(t.low))
-	case math.IsInf(t.float.sum, 0) || math.IsNaN(t.float.sum):
-		return column.FloatValue(t.float.sum)
+	case rest.floats == 0 && rest.high == 0:
+		return column.IntValue(ints.low)
+	case rest.floats == 0 && rest.high == 1 && ints.low < 0:
+		return column.UintValue(uint64(ints.low))
+	case math.IsInf(rest.float.sum, 0) || math.IsNaN(rest.float.sum):
+		return column.FloatValue(rest.float.sum)
 	}
 	// Each piece converts exactly.
-	c := t.float.plus(float64(t.high) * 0x1p64).plus(float64(t.low>>32) * 0x1p32).plus(float64(uint32(t.low)))
+	c := rest.float.plus(float64(rest.high) * 0x1p64).plus(float64(ints.low>>32) * 0x1p32).plus(float64(uint32(ints.low)))
 	return column.FloatValue(c.sum + c.lost)
 }
 
-type totals struct{ slab[total] }
+func (s *totals) Grow(n int)   { s.ints.Grow(n) }
+func (s *totals) Bytes() int64 { return s.ints.Bytes() + s.rest.Bytes() }
 
-func (s *totals) Update(in *Input) {
-	states, values := s.states, in.Values
-	switch {
-	case values.All(column.Int) && in.Slots == nil:
-		t := states[in.Only]
-		for _, n := range values.Ints() {
-			t.addInt(n)
-		}
-		t.integers += int64(in.Rows)
-		states[in.Only] = t
-	case values.All(column.Int):
-		addInts(states, in.Slots, values.Ints())
-	case values.All(column.Float) && in.Slots == nil:
-		t := &states[in.Only]
-		sum, n := t.float, t.floats
-		for _, f := range values.Floats() {
-			if f == f {
-				sum, n = sum.plus(f), n+1
-			}
-		}
-		t.others += int64(in.Rows) - (n - t.floats)
-		t.float, t.floats = sum, n
-	default:
-		for i, word := range values.Words {
-			states[in.Slot(i)].add(values.KindAt(i), word)
-		}
+func (s *totals) at(slot uint32) (intTotal, restTotal) {
+	if int(slot) < len(s.rest.states) {
+		return s.ints.states[slot], s.rest.states[slot]
 	}
+	return s.ints.states[slot], restTotal{}
 }
 
-// addInts is kept out of line, where its loop has the registers to itself.
+func (s *totals) restOf(slot uint32) *restTotal {
+	if int(slot) >= len(s.rest.states) {
+		s.rest.Grow(len(s.ints.states))
+	}
+	return &s.rest.states[slot]
+}
+
+func overflows(a, b int64) bool { return ((a+b)^a)&((a+b)^b) < 0 }
+
+func (s *totals) addInts(slot uint32, count, n int64) {
+	t := &s.ints.states[slot]
+	if overflows(t.low, n) {
+		s.restOf(slot).high += n>>63 | 1
+	}
+	t.count, t.low = t.count+count, t.low+n
+}
+
+// addSmallInts adds values until one would overflow, and returns how far it got.
+// It is kept out of line, where its loop has the registers to itself.
 //
 //go:noinline
-func addInts(states []total, slots []uint32, ints []int64) {
-	ints = ints[:len(slots)]
+func addSmallInts(states []intTotal, slots []uint32, values []int64) int {
+	values = values[:len(slots)]
 	for i, slot := range slots {
 		t := &states[slot]
-		t.addInt(ints[i])
-		t.integers++
+		if overflows(t.low, values[i]) {
+			return i
+		}
+		t.count, t.low = t.count+1, t.low+values[i]
 	}
+	return len(slots)
 }
 
-func (t *total) add(kind column.Kind, word uint64) {
-	switch f := math.Float64frombits(word); {
-	case kind == column.Float && f == f:
-		t.float = t.float.plus(f)
-		t.floats++
-	case kind == column.Int:
-		t.addInt(int64(word))
-		t.integers++
-	case kind == column.Uint:
-		t.addInt(int64(word))
-		t.high++
-		t.integers++
-	case kind != column.Null:
-		t.others++
+func (s *totals) Update(in *Input) {
+	values, done := in.Values, 0
+	switch {
+	case values.All(column.Int) && in.Slots != nil:
+		done = addSmallInts(s.ints.states, in.Slots, values.Ints())
+	case values.All(column.Int):
+		low := int64(0)
+		for ints := values.Ints(); done < len(ints) && !overflows(low, ints[done]); done++ {
+			low += ints[done]
+		}
+		s.addInts(in.Only, int64(done), low)
+	case values.All(column.Float) && in.Slots == nil:
+		rest := s.restOf(in.Only)
+		sum := rest.float
+		for floats := values.Floats(); done < len(floats) && floats[done] == floats[done]; done++ {
+			sum = sum.plus(floats[done])
+		}
+		rest.float, rest.floats = sum, rest.floats+int64(done)
+	}
+	for i := done; i < in.Rows; i++ {
+		word, slot := values.Words[i], in.Slot(i)
+		switch kind, f := values.KindAt(i), math.Float64frombits(word); {
+		case kind == column.Float && f == f:
+			rest := s.restOf(slot)
+			rest.float, rest.floats = rest.float.plus(f), rest.floats+1
+		case kind == column.Int:
+			s.addInts(slot, 1, int64(word))
+		case kind == column.Uint:
+			s.addInts(slot, 1, int64(word))
+			s.restOf(slot).high++
+		case kind != column.Null:
+			s.restOf(slot).others++
+		}
 	}
 }
 
 func (s *totals) Merge(from States, moves []Move) {
-	other := from.(*totals).states
+	other := from.(*totals)
 	for _, m := range moves {
-		t, o := &s.states[m.To], &other[m.From]
-		t.integers, t.others, t.high = t.integers+o.integers, t.others+o.others, t.high+o.high
-		t.addInt(o.low)
-		if o.floats > 0 {
-			t.floats, t.float = t.floats+o.floats, t.float.plus(o.float.sum)
+		if t, o := &s.ints.states[m.To], other.ints.states[m.From]; overflows(t.low, o.low) {
+			s.addInts(m.To, o.count, o.low)
+		} else {
+			t.count, t.low = t.count+o.count, t.low+o.low
+		}
+	}
+	if len(other.rest.states) == 0 {
+		return
+	}
+	for _, m := range moves {
+		if _, o := other.at(m.From); o != (restTotal{}) {
+			t := s.restOf(m.To)
+			t.high, t.floats, t.others, t.float = t.high+o.high, t.floats+o.floats, t.others+o.others, t.float.plus(o.float.sum)
 			t.float.lost += o.float.lost
 		}
 	}
 }
 
 func (s *totals) Append(dst []byte, slot int) []byte {
-	t := &s.states[slot]
-	for _, n := range [...]int64{t.integers, t.floats, t.others, t.low, t.high} {
-		dst = binary.AppendVarint(dst, n)
-	}
-	if t.floats == 0 {
+	ints, rest := s.at(uint32(slot))
+	dst = codec.AppendBool(binary.AppendVarint(binary.AppendVarint(dst, ints.count), ints.low), rest != restTotal{})
+	if rest == (restTotal{}) {
 		return dst
 	}
-	return codec.AppendFloat(codec.AppendFloat(dst, t.float.sum), t.float.lost)
+	for _, n := range [...]int64{rest.high, rest.floats, rest.others} {
+		dst = binary.AppendVarint(dst, n)
+	}
+	return codec.AppendFloat(codec.AppendFloat(dst, rest.float.sum), rest.float.lost)
 }
 
 func (s *totals) Read(r *codec.Reader, slot int) {
-	t := total{integers: r.Varint(), floats: r.Varint(), others: r.Varint(), low: r.Varint(), high: r.Varint()}
-	if t.floats != 0 {
-		t.float = compensated{r.Float(), r.Float()}
+	s.ints.states[slot] = intTotal{r.Varint(), r.Varint()}
+	if r.Bool() {
+		*s.restOf(uint32(slot)) = restTotal{r.Varint(), r.Varint(), r.Varint(), compensated{r.Float(), r.Float()}}
 	}
-	s.states[slot] = t
 }

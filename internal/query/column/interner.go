@@ -1,6 +1,10 @@
 package column
 
-import "github.com/zeebo/xxh3"
+import (
+	"slices"
+
+	"github.com/zeebo/xxh3"
+)
 
 // Interner numbers distinct values from zero, in order of first sight. It is
 // open-addressed over a flat vector because a Go map would cost a pointer and an
@@ -39,6 +43,12 @@ func (t *Interner) Len() int { return len(t.Values.Words) }
 
 // Bytes estimates the memory that t holds.
 func (t *Interner) Bytes() int64 { return t.Values.Bytes() + 8*int64(len(t.slots)) }
+
+// Clone returns an interner with the same values and storage of its own.
+func (t *Interner) Clone() Interner {
+	v := &t.Values
+	return Interner{Vector{Kind: v.Kind, Kinds: slices.Clone(v.Kinds), Words: slices.Clone(v.Words), Data: slices.Clone(v.Data)}, slices.Clone(t.slots)}
+}
 
 // Reset forgets every value and keeps the buffers.
 func (t *Interner) Reset() {

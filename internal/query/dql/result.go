@@ -119,11 +119,15 @@ func (l *layout) rank(table *exec.Table, series []Series) []Series {
 	scores := make([][]column.Value, len(l.seriesOrder))
 	for k, key := range l.seriesOrder {
 		states := key.reduce.State.New()
-		states.Grow(len(series))
 		scores[k] = make([]column.Value, len(series))
 		var values column.Vector
 		in := agg.Input{Values: &values}
 		for i, s := range series {
+			if s.End-s.Start == 1 && key.reduce == agg.Last {
+				scores[k][i] = table.Vectors[key.column].At(s.Start)
+				continue
+			}
+			states.Grow(i + 1)
 			values = table.Vectors[key.column].Slice(s.Start, s.End)
 			in.Rows, in.Only, in.Times = s.End-s.Start, uint32(i), table.Vectors[0].Ints()[s.Start:s.End]
 			states.Update(&in)

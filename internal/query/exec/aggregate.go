@@ -175,15 +175,9 @@ func (f *finisher) flush(ctx context.Context) error {
 	}
 	out := &Table{Rows: len(f.times)}
 	out.add(column.TimeName, column.FromInts(f.times))
-	tuple := make([]column.Value, len(f.node.Keys))
-	for _, key := range f.node.Keys {
-		out.add(key.Name, &column.Vector{Codes: f.codes, Dict: &column.Vector{Stamp: column.NewStamp()}})
-	}
-	for _, group := range f.groups {
-		f.states.Groups.Tuple(tuple, group)
-		for k, v := range tuple {
-			out.Vectors[1+k].Dict.Append(v)
-		}
+	for k, values := range f.states.Groups.Keys(f.groups) {
+		values.Stamp = column.NewStamp()
+		out.add(f.node.Keys[k].Name, &column.Vector{Codes: f.codes, Dict: values})
 	}
 	for i, call := range f.node.Calls {
 		values, states := &column.Vector{Words: make([]uint64, 0, out.Rows)}, f.states.States[f.stateOfCall[i]]

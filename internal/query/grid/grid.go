@@ -15,11 +15,11 @@ type Grid struct {
 	Groups *Groups
 	States []agg.States
 
-	cells   []*Cell // as many as there are starts are sorted by time
-	starts  []int64 // of the sorted cells, so that a search stays within one array
-	byStart map[int64]*Cell
-	slots   int
-	bytes   int64 // of the cells
+	cells    []*Cell // as many as there are starts are sorted by time
+	starts   []int64 // of the sorted cells, so that a search stays within one array
+	unsorted map[int64]*Cell
+	slots    int
+	bytes    int64 // of the cells
 
 	// Most cells are small, so they and their first arrays are cut from shared chunks.
 	spareCells   []Cell
@@ -49,14 +49,14 @@ type Member struct{ Group, Slot uint32 }
 
 // Estimates of memory, with slack for growth.
 const (
-	cellBytes   = 112
+	cellBytes   = 96
 	memberBytes = 8
 	sparseBytes = 24
 )
 
 // New returns an empty grid.
 func New(groups *Groups, types []*agg.Type) *Grid {
-	g := &Grid{Groups: groups, byStart: map[int64]*Cell{}}
+	g := &Grid{Groups: groups}
 	for _, t := range types {
 		g.States = append(g.States, t.New())
 	}
@@ -77,12 +77,25 @@ func (g *Grid) Bytes() int64 {
 
 // Cell returns the cell that starts at this time, adding it if it is new.
 func (g *Grid) Cell(start int64) *Cell {
-	c := g.byStart[start]
-	if c == nil {
-		c = &take(&g.spareCells, 1, len(g.cells))[0]
-		c.Start = start
-		g.byStart[start], g.cells = c, append(g.cells, c)
-		g.bytes += cellBytes
+	sorted := len(g.starts)
+	latest := sorted == 0 || start > g.starts[sorted-1]
+	if !latest {
+		if at, found := slices.BinarySearch(g.starts, start); found {
+			return g.cells[at]
+		}
+	}
+	if c := g.unsorted[start]; c != nil {
+		return c
+	}
+	c := &take(&g.spareCells, 1, len(g.cells))[0]
+	c.Start, g.cells, g.bytes = start, append(g.cells, c), g.bytes+cellBytes
+	switch {
+	case latest && g.unsorted == nil:
+		g.starts = append(g.starts, start)
+	case g.unsorted == nil:
+		g.unsorted = map[int64]*Cell{start: c}
+	default:
+		g.unsorted[start] = c
 	}
 	return c
 }
@@ -97,6 +110,7 @@ func (g *Grid) Grow() {
 // Sort puts newly added cells in order. It costs little when they are the latest.
 func (g *Grid) Sort() {
 	old := len(g.starts)
+	g.unsorted = nil
 	added := slices.Clone(g.cells[old:])
 	slices.SortFunc(added, func(a, b *Cell) int { return cmp.Compare(a.Start, b.Start) })
 	g.starts = append(g.starts, make([]int64, len(added))...)

@@ -59,14 +59,42 @@ func (g *Groups) Bytes() int64 {
 	return size
 }
 
-// Tuple fills dst, which has a place for each key, with a group's values.
-func (g *Groups) Tuple(dst []column.Value, group uint32) {
+// tupleOf fills dst, which has a place for each key, with a group's values.
+func (g *Groups) tupleOf(dst []column.Value, group uint32) {
 	for k := len(g.keys) - 1; k > 0; k-- {
 		pair := g.pairs[k-1].Values.Words[group]
 		dst[k], group = g.keys[k].Values.At(int(uint32(pair))), uint32(pair>>32)
 	}
 	if len(g.keys) > 0 {
 		dst[0] = g.keys[0].Values.At(int(group))
+	}
+}
+
+// Keys returns a flat vector for each key, with a row for each of these groups.
+// They share text with g, which must gain no more groups.
+func (g *Groups) Keys(groups []uint32) []*column.Vector {
+	vectors := make([]*column.Vector, len(g.keys))
+	prefixes, ids := slices.Clone(groups), make([]uint32, len(groups))
+	for k := len(g.keys) - 1; k > 0; k-- {
+		for i, prefix := range prefixes {
+			pair := g.pairs[k-1].Values.Words[prefix]
+			prefixes[i], ids[i] = uint32(pair>>32), uint32(pair)
+		}
+		vectors[k] = column.Gather(new(column.Scratch), &g.keys[k].Values, ids)
+	}
+	if len(vectors) > 0 {
+		vectors[0] = column.Gather(new(column.Scratch), &g.keys[0].Values, prefixes)
+	}
+	return vectors
+}
+
+// copyOf makes empty groups the same as from, with the same numbers.
+func (g *Groups) copyOf(from *Groups) {
+	for k := range g.keys {
+		g.keys[k] = from.keys[k].Clone()
+	}
+	for k := range g.pairs {
+		g.pairs[k] = from.pairs[k].Clone()
 	}
 }
 
@@ -84,7 +112,7 @@ func (g *Groups) intern() (group uint32) {
 
 // Adopt returns the number here of a group of from, adding it if it is new.
 func (g *Groups) Adopt(from *Groups, group uint32) uint32 {
-	from.Tuple(g.tuple, group)
+	from.tupleOf(g.tuple, group)
 	return g.intern()
 }
 
@@ -168,7 +196,7 @@ func (g *Groups) Append(dst []byte) []byte {
 	dst = codec.AppendCount(dst, g.Len())
 	tuple := slices.Clone(g.tuple)
 	for group := range g.Len() {
-		g.Tuple(tuple, uint32(group))
+		g.tupleOf(tuple, uint32(group))
 		for _, v := range tuple {
 			dst = column.AppendValue(dst, v)
 		}

@@ -11,9 +11,10 @@ const movesPerFlush = 512
 
 // Merger folds cells of grids that share one Groups into grids that share another.
 type Merger struct {
-	from, to *Groups
-	columns  []int
-	adopted  []uint32 // group+1 in to, by group in from
+	from, to   *Groups
+	columns    []int
+	adopted    []uint32 // group+1 in to, by group in from
+	allAdopted bool
 
 	source, target *Grid
 	cell           *Cell
@@ -26,6 +27,20 @@ func NewMerger(from, to *Groups, columns []int) *Merger {
 	return &Merger{from: from, to: to, columns: columns, adopted: make([]uint32, from.Len())}
 }
 
+// CopyGroups gives an empty target all of the source's groups, if they are few.
+// That costs much less than adopting most of them one by one, but may leave some without states.
+func (m *Merger) CopyGroups() {
+	const fewBytes = 128 << 10
+	if m.from.Bytes() > fewBytes {
+		return
+	}
+	m.to.copyOf(m.from)
+	for group := range m.adopted {
+		m.adopted[group] = uint32(group) + 1
+	}
+	m.allAdopted = true
+}
+
 // Add folds a cell of source into the cell of target at start. The states move by the next Flush.
 func (m *Merger) Add(source *Grid, c *Cell, target *Grid, start int64) {
 	if source != m.source || target != m.target || len(m.moves) >= movesPerFlush {
@@ -35,9 +50,9 @@ func (m *Merger) Add(source *Grid, c *Cell, target *Grid, start int64) {
 		m.cell = target.Cell(start)
 	}
 	m.source, m.target = source, target
-	for _, member := range c.Members {
-		if m.adopted[member.Group] == 0 {
-			m.adopted[member.Group] = m.to.Adopt(m.from, member.Group) + 1
+	for i := 0; i < len(c.Members) && !m.allAdopted; i++ {
+		if group := c.Members[i].Group; m.adopted[group] == 0 {
+			m.adopted[group] = m.to.Adopt(m.from, group) + 1
 		}
 	}
 	pending := len(m.moves)

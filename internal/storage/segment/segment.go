@@ -18,6 +18,7 @@ package segment
 import (
 	"context"
 	"fmt"
+	"sort"
 
 	"github.com/weirdb/weir/internal/query/column"
 )
@@ -52,7 +53,10 @@ func (s *Segment) Blocks(ctx context.Context, dst []column.Block, sel column.Sel
 		if !sel.MayHold(source.bounds) {
 			continue
 		}
-		for j := range source.blocks {
+		// A source's blocks follow one another in time, so only a stretch of them needs a look.
+		times := sel.Times.Overlapping(source.bounds.Times())
+		first := sort.Search(len(source.blocks), func(j int) bool { return source.blocks[j].bounds.MaxTime >= times[0].Start })
+		for j := first; j < len(source.blocks) && source.blocks[j].bounds.MinTime < times[len(times)-1].End; j++ {
 			if b := &source.blocks[j]; anySource.MayHold(b.bounds) {
 				dst = append(dst, b)
 			}

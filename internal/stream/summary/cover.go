@@ -34,6 +34,7 @@ func (b *body) answer(ctx context.Context, use *Use, columns []int, seq uint64, 
 	c := cover{body: b, account: account, used: make([]TierUse, len(b.tiers))}
 	c.result = exec.Grouping{Keys: use.shape.keys, States: use.states}.NewGrid()
 	c.merger = grid.NewMerger(b.groups, c.result.Groups, columns)
+	c.merger.CopyGroups()
 
 	asked := column.Ranges{}.Extend(use.times)
 	covered := b.covered.Intersect(asked)
