@@ -227,12 +227,6 @@ func (v *Vector) TextBytes() (size int) {
 	return size
 }
 
-// SameAt reports whether two rows of a flat vector are equal in kind and representation.
-func (v *Vector) SameAt(i, j int) bool {
-	kind := v.KindAt(i)
-	return kind == v.KindAt(j) && (v.Words[i] == v.Words[j] || kind.IsText() && v.TextAt(i) == v.TextAt(j))
-}
-
 // Slice returns rows [start, end), sharing their storage.
 func (v *Vector) Slice(start, end int) Vector {
 	if v.Dict != nil {

@@ -60,11 +60,9 @@ func (c *compiler) compile(query *syntax.Query) *Query {
 	}
 	out := new(output)
 	s.aliases = c.selectList(q, out, s)
-	var partition []*expr.Expr
 	for _, k := range keys {
 		e := cmp.Or(k.ofGroup, k.ofRow)
-		partition = append(partition, e)
-		q.layout.groupBy, q.layout.keys = append(q.layout.groupBy, k.name), append(q.layout.keys, out.add(e))
+		q.layout.groupBy, q.layout.keys = append(q.layout.groupBy, k.name), append(q.layout.keys, e)
 		if s.aliases[k.name] == nil && k.name != k.text {
 			s.aliases[k.name] = e
 		}
@@ -72,7 +70,7 @@ func (c *compiler) compile(query *syntax.Query) *Query {
 	if having := c.conditions(query.Having, s); having != nil {
 		node = &plan.Filter{Input: node, Condition: having}
 	}
-	out.Input = c.orderRows(q, node, partition, s)
+	out.Input = c.orderRows(q, node, q.layout.keys, s)
 	c.orderSeries(q, out, s)
 	q.Plan = plan.Optimize(&out.Project).(*plan.Project)
 	return q

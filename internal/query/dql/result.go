@@ -10,6 +10,7 @@ import (
 	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/exec"
+	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
 	"github.com/weirdb/weir/internal/query/scalar"
 )
@@ -42,7 +43,7 @@ type layout struct {
 	name    string
 	columns []string // the first columns of the plan, which are shown
 	groupBy []string
-	keys    []int // the column of each of groupBy
+	keys    []*expr.Expr // for each of groupBy, over the input of the plan
 
 	capRows      bool
 	expandArrays bool
@@ -53,7 +54,7 @@ type layout struct {
 
 // Run executes the query's plan and shapes its rows into series.
 func (q *Query) Run(ctx context.Context, run *exec.Run) (*Result, error) {
-	table, err := run.Collect(ctx, q.Plan)
+	table, err := run.Collect(ctx, q.Plan, q.layout.keys)
 	if tooMany, ok := errors.AsType[*exec.TooManyBucketsError](err); ok {
 		return nil, q.compiler.tooManyPoints(tooMany.Data)
 	} else if err != nil {
@@ -61,19 +62,19 @@ func (q *Query) Run(ctx context.Context, run *exec.Run) (*Result, error) {
 	}
 	l := &q.layout
 	result := &Result{Name: l.name, GroupBy: l.groupBy, Warnings: slices.Clone(q.compiler.warnings)}
-	series := l.split(table)
-	if err := run.Account.Grow(int64(len(series)) * seriesBytes); err != nil {
+	if err := run.Account.Grow(int64(len(table.Starts)) * seriesBytes); err != nil {
 		return nil, err
 	}
-	result.Series = l.page(l.rank(table, series))
-	for i := range result.Series {
-		s := &result.Series[i]
-		for _, key := range l.keys {
-			s.Tags = append(s.Tags, string(table.Vectors[key].At(s.Start).AppendText(nil)))
+	ranked := l.rank(table)
+	for _, i := range ranked[min(l.seriesOffset, len(ranked)):] {
+		s := rowsOf(table, i)
+		for k := range table.Keys {
+			s.Tags = append(s.Tags, string(table.Keys[k].At(i).AppendText(nil)))
 		}
 		if l.capRows && s.End-s.Start > DefaultRowLimit {
 			s.End, result.Truncated = s.Start+DefaultRowLimit, true
 		}
+		result.Series = append(result.Series, s)
 	}
 	q.showColumns(table, result)
 	if l.expandArrays {
@@ -90,39 +91,34 @@ func (q *Query) Run(ctx context.Context, run *exec.Run) (*Result, error) {
 	return result, nil
 }
 
-func (l *layout) compareKeys(table *exec.Table, a, b int) int {
-	for _, key := range l.keys {
-		if order := column.Compare(table.Vectors[key].At(a), table.Vectors[key].At(b)); order != 0 {
+func compareKeys(table *exec.Result, a, b int) int {
+	for k := range table.Keys {
+		if order := column.Compare(table.Keys[k].At(a), table.Keys[k].At(b)); order != 0 {
 			return order
 		}
 	}
 	return 0
 }
 
-// split finds the series, whose rows the plan keeps together.
-func (l *layout) split(table *exec.Table) (series []Series) {
-	start := 0
-	for end := 1; end <= table.Rows; end++ {
-		same := end < table.Rows
-		for k := 0; same && k < len(l.keys); k++ {
-			same = table.Vectors[l.keys[k]].SameAt(end-1, end)
-		}
-		if !same {
-			series, start = append(series, Series{Start: start, End: end}), end
-		}
+// rowsOf returns the rows of the ith series, which the plan keeps together.
+func rowsOf(table *exec.Result, i int) Series {
+	if i+1 < len(table.Starts) {
+		return Series{Start: table.Starts[i], End: table.Starts[i+1]}
 	}
-	return series
+	return Series{Start: table.Starts[i], End: table.Rows}
 }
 
-// rank returns the series in order, as many as the page needs.
-func (l *layout) rank(table *exec.Table, series []Series) []Series {
+// rank returns the numbers of the series in order, as many as the page needs.
+func (l *layout) rank(table *exec.Result) []int {
+	count := len(table.Starts)
 	scores := make([][]column.Value, len(l.seriesOrder))
 	for k, key := range l.seriesOrder {
 		states := key.reduce.State.New()
-		scores[k] = make([]column.Value, len(series))
+		scores[k] = make([]column.Value, count)
 		var values column.Vector
 		in := agg.Input{Values: &values}
-		for i, s := range series {
+		for i := range count {
+			s := rowsOf(table, i)
 			if s.End-s.Start == 1 && key.reduce == agg.Last {
 				scores[k][i] = table.Vectors[key.column].At(s.Start)
 				continue
@@ -140,17 +136,13 @@ func (l *layout) rank(table *exec.Table, series []Series) []Series {
 				return order
 			}
 		}
-		return l.compareKeys(table, series[a].Start, series[b].Start)
+		return compareKeys(table, a, b)
 	}
-	needed := len(series)
+	needed := count
 	if l.seriesLimit != plan.NoLimit {
 		needed = min(needed, min(l.seriesOffset, needed)+min(l.seriesLimit, needed))
 	}
-	var ranked []Series
-	for _, i := range smallest(len(series), needed, compare) {
-		ranked = append(ranked, series[i])
-	}
-	return ranked
+	return smallest(count, needed, compare)
 }
 
 // smallest returns the first few of the numbers below n, in order, without sorting them all.
@@ -170,10 +162,8 @@ func smallest(n, few int, compare func(a, b int) int) []int {
 	return best[:few]
 }
 
-func (l *layout) page(ranked []Series) []Series { return ranked[min(l.seriesOffset, len(ranked)):] }
-
 // showColumns gives the result its selected columns, and then in order of name the fields that * passed on.
-func (q *Query) showColumns(table *exec.Table, result *Result) {
+func (q *Query) showColumns(table *exec.Result, result *Result) {
 	shown := len(q.layout.columns)
 	result.Columns, result.Vectors = slices.Clone(q.layout.columns), slices.Clone(table.Vectors[:shown])
 	fields := map[string]*column.Vector{}

@@ -1,8 +1,6 @@
 package grid
 
 import (
-	"slices"
-
 	"github.com/weirdb/weir/internal/query/column"
 )
 
@@ -70,7 +68,10 @@ func (g *Grid) reserveMembers(c *Cell, n int) {
 	if c.Members == nil {
 		c.Members = take(&g.spareMembers, n, g.slots)[:0]
 	}
-	c.Members = slices.Grow(c.Members, n)
+	if len(c.Members)+n > cap(c.Members) {
+		// Late rows add a few members to many old cells, where doubling would waste half the memory.
+		c.Members = append(make([]Member, 0, len(c.Members)+max(n, 4, len(c.Members)/8)), c.Members...)
+	}
 	g.bytes += memberBytes * int64(cap(c.Members)-before)
 }
 

@@ -28,6 +28,9 @@ func FormatRange(r column.Range) string {
 		}
 		return time.Unix(0, t).UTC().Format(time.RFC3339Nano)
 	}
+	if r.Intersect(column.AllTime) == column.AllTime {
+		return "all"
+	}
 	return spell(r.Start) + ".." + spell(r.End)
 }
 

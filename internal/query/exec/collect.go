@@ -1,0 +1,201 @@
+package exec
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/expr"
+	"github.com/weirdb/weir/internal/query/plan"
+)
+
+// maxColumnBytes keeps the text of a result column well within what a vector can address.
+const maxColumnBytes = 2 << 30
+
+var errColumnTooLarge = fmt.Errorf("%w: a column of the result holds more than %s of text", memory.ErrTooLarge, memory.Size(maxColumnBytes))
+
+// Result is all the rows of a plan, as flat vectors: the projected columns in
+// order, then any fields that were passed on and that some row has.
+type Result struct {
+	Table
+	// Starts holds the first row of each run of rows with equal keys, and Keys a vector for each key with a row for each run.
+	Starts []int
+	Keys   []column.Vector
+}
+
+// Collect runs a plan. It also splits the rows into runs by the keys, which are evaluated on the projection's input.
+func (r *Run) Collect(ctx context.Context, n *plan.Project, keys []*expr.Expr) (*Result, error) {
+	var mutex sync.Mutex
+	c := r.newCollector(n)
+	c.Keys = make([]column.Vector, len(keys))
+	err := r.push(ctx, n.Input, sink{open: func() consumer {
+		columns, keys := expr.CompileAll(plan.Exprs(n.Columns)), expr.CompileAll(keys)
+		return func(ctx context.Context, rows expr.Rows) error {
+			mutex.Lock()
+			defer mutex.Unlock()
+			vectors, err := expr.EvalAll(ctx, nil, keys, rows)
+			if err == nil {
+				err = c.split(vectors, rows.Len())
+			}
+			if err != nil {
+				return err
+			}
+			return c.project(ctx, n, columns, rows)
+		}
+	}})
+	for _, v := range c.Vectors {
+		if err == nil {
+			err = c.extend(v, nil)
+		}
+	}
+	return &c.Result, err
+}
+
+// projected is a Project below the top of a plan. Its batches may be kept, so each is a copy.
+func (r *Run) projected(n *plan.Project, to sink) sink {
+	return sink{open: func() consumer {
+		columns, next := expr.CompileAll(plan.Exprs(n.Columns)), to.open()
+		return func(ctx context.Context, rows expr.Rows) error {
+			c := r.newCollector(n)
+			defer c.meter.release()
+			if err := c.project(ctx, n, columns, rows); err != nil {
+				return err
+			}
+			return next(ctx, expr.All(&c.Table))
+		}
+	}}
+}
+
+type collector struct {
+	Result
+	place map[string]int
+	meter meter
+	// room is how many rows to make room for at once, when more are known to be coming.
+	room int
+}
+
+func (r *Run) newCollector(n *plan.Project) *collector {
+	c := &collector{meter: meter{account: r.Account}, place: map[string]int{}}
+	for _, named := range n.Columns {
+		c.vector(named.Name)
+	}
+	return c
+}
+
+func (c *collector) vector(name string) *column.Vector {
+	at, found := c.place[name]
+	if !found {
+		at = len(c.Names)
+		c.place[name] = at
+		c.add(name, new(column.Vector))
+	}
+	return c.Vectors[at]
+}
+
+func (c *collector) charge(bytes int64) error { return c.meter.set(c.meter.charged + bytes) }
+
+// split notes where runs start among the next rows.
+func (c *collector) split(keys []*column.Vector, rows int) error {
+	const runBytes = 16
+	for row := 0; row < rows; row = runEnd(keys, row, rows) {
+		last, same := len(c.Starts)-1, len(c.Starts) > 0
+		for k := 0; same && k < len(keys); k++ {
+			same = keys[k].At(row) == c.Keys[k].At(last)
+		}
+		if same {
+			continue
+		}
+		size := runBytes
+		for k, v := range keys {
+			value := v.At(row)
+			if c.Keys[k].Append(value); len(c.Keys[k].Data) > maxColumnBytes {
+				return errColumnTooLarge
+			}
+			size += runBytes + len(value.Text())
+		}
+		c.Starts = append(c.Starts, c.Rows+row)
+		if err := c.charge(int64(size)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runEnd returns the first row after start whose keys may differ, going by codes alone.
+func runEnd(keys []*column.Vector, start, rows int) int {
+	if len(keys) == 0 {
+		return rows
+	}
+	// The keys of an aggregate share one array of codes.
+	for _, v := range keys {
+		if v.Dict == nil || &v.Codes[0] != &keys[0].Codes[0] {
+			return start + 1
+		}
+	}
+	end, codes := start+1, keys[0].Codes
+	for end < rows && codes[end] == codes[start] {
+		end++
+	}
+	return end
+}
+
+// project appends the output columns of n for some rows.
+func (c *collector) project(ctx context.Context, n *plan.Project, columns []expr.Evaluator, rows expr.Rows) error {
+	if from, ok := rows.From.(*Table); ok && rows.Len() == from.Rows {
+		c.room = min(from.Rows+from.following, 4*column.MaxRows)
+	}
+	emit := func(name string, evaluator expr.Evaluator, optional bool) error {
+		v, err := evaluator.Eval(ctx, rows)
+		if err != nil || optional && allNull(v) {
+			return err
+		}
+		return c.extend(c.vector(name), v)
+	}
+	var fields []string
+	var err error
+	for i := 0; i < len(columns) && err == nil; i++ {
+		err = emit(n.Columns[i].Name, columns[i], false)
+	}
+	if n.AllFields && err == nil {
+		fields, err = rows.From.FieldNames(ctx)
+	}
+	for i := 0; i < len(fields) && err == nil; i++ {
+		err = emit(n.FieldPrefix+fields[i], expr.Compile(expr.Column(fields[i])), true)
+	}
+	c.Rows, c.room = c.Rows+rows.Len(), 0
+	return err
+}
+
+// extend pads v to the rows collected so far, and then appends values, if any.
+func (c *collector) extend(v, values *column.Vector) error {
+	before := v.Bytes()
+	for v.Len() < c.Rows {
+		v.Append(column.Value{})
+	}
+	if values != nil {
+		// Codes may stand for far more text than they take, so ask before copying it.
+		text := int64(values.TextBytes())
+		if int64(len(v.Data))+text > maxColumnBytes {
+			return errColumnTooLarge
+		}
+		if err := c.charge(text); err != nil {
+			return err
+		}
+		before += text
+		v.Words = slices.Grow(v.Words, c.room)
+		v.AppendAll(values)
+	}
+	return c.charge(v.Bytes() - before)
+}
+
+func allNull(v *column.Vector) bool {
+	for i := range v.Len() {
+		if !v.At(i).IsNull() {
+			return false
+		}
+	}
+	return true
+}
