@@ -38,7 +38,10 @@ var partNames = [numParts]string{
 type entry struct {
 	parts [numParts]string
 	time  string
+	dated bool // the line is sound as far as its time
 }
+
+const invalidLine = "invalid access log line: "
 
 // Read is a rows.Parser.
 func Read(in *input.Stream, out *rows.Writer) error {
@@ -52,10 +55,16 @@ func Read(in *input.Stream, out *rows.Writer) error {
 			return err
 		}
 		var e entry
-		if fault := e.parse(line); fault != "" {
-			err = out.Malformed(line, "invalid access log line: "+fault)
-		} else {
+		switch fault := e.parse(line); {
+		case fault == "":
 			err = e.store(out, &fields)
+		case e.dated:
+			// A line that was cut short belongs beside its neighbours, not at the time of the import.
+			out.Set(out.Field(rows.MessageField), column.StringValue(input.TrimLine(line)))
+			out.Flag(invalidLine + fault)
+			err = out.EndSpelled(e.time)
+		default:
+			err = out.Malformed(line, invalidLine+fault)
 		}
 		if err != nil {
 			return err
@@ -86,6 +95,7 @@ func (e *entry) parse(line string) string {
 	if e.time, rest, found = strings.Cut(rest, "] "); !found || !e.parseClient(client) {
 		return "expected an address, two names and a [time]"
 	}
+	e.dated = true
 	if e.parts[request], rest, found = quoted(rest); !found {
 		return "expected the request in quotes"
 	}
