@@ -5,7 +5,12 @@ import (
 	"fmt"
 	"net"
 	"syscall"
+
+	"golang.org/x/net/netutil"
 )
+
+// maxConnections bounds the buffers and goroutines that clients hold. Further ones wait in the kernel's queue.
+const maxConnections = 8192
 
 // Listen binds an address. Unless exposed is allowed, the address must be on loopback.
 func Listen(address string, allowExposed bool) (net.Listener, error) {
@@ -20,7 +25,7 @@ func Listen(address string, allowExposed bool) (net.Listener, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return listener, nil
+	return netutil.LimitListener(listener, maxConnections), nil
 }
 
 func resolve(address string, allowExposed bool) (*net.TCPAddr, error) {

@@ -87,20 +87,20 @@ func (d *Dir) Close() error {
 }
 
 // Put implements Store.
-func (d *Dir) Put(ctx context.Context, name string, data []byte) error {
+func (d *Dir) Put(ctx context.Context, name string, parts ...[]byte) error {
 	path, err := d.writablePath(ctx, name)
 	if err == nil {
-		err = d.put(path, data)
+		err = d.put(path, parts)
 	}
 	return describe("put", name, err)
 }
 
-func (d *Dir) put(path string, data []byte) error {
+func (d *Dir) put(path string, parts [][]byte) error {
 	folder := filepath.Dir(path)
 	if err := d.makeFolder(folder); err != nil {
 		return markFull(err)
 	}
-	temp, err := writeTemp(filepath.Join(d.root, tempFolder), data)
+	temp, err := writeTemp(filepath.Join(d.root, tempFolder), parts)
 	if err != nil {
 		return markFull(err)
 	}

@@ -1,6 +1,7 @@
 package objstore
 
 import (
+	"bufio"
 	"errors"
 	"io/fs"
 	"os"
@@ -66,12 +67,17 @@ func (d *Dir) resetTempFolder() error {
 }
 
 // writeTemp returns the path of a new synced file holding data.
-func writeTemp(folder string, data []byte) (string, error) {
+func writeTemp(folder string, parts [][]byte) (string, error) {
 	file, err := os.CreateTemp(folder, "put-")
 	if err != nil {
 		return "", err
 	}
-	if _, err = file.Write(data); err == nil {
+	// The buffer gathers small parts, lets large ones through, and keeps the first error for Flush.
+	out := bufio.NewWriterSize(file, 16<<10)
+	for _, part := range parts {
+		_, _ = out.Write(part)
+	}
+	if err = out.Flush(); err == nil {
 		err = file.Sync()
 	}
 	if err = errors.Join(err, file.Close()); err != nil {

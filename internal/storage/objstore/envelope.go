@@ -1,6 +1,7 @@
 package objstore
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -33,19 +34,19 @@ type Format struct {
 }
 
 // Wrap returns an object whose payload is the parts, joined.
-func (f Format) Wrap(parts ...[]byte) []byte {
+func (f Format) Wrap(parts ...[]byte) []byte { return bytes.Join(f.Enclose(parts...), nil) }
+
+// Enclose is Wrap without the copy: it returns the header, the parts and the checksum, for Put.
+func (f Format) Enclose(parts ...[]byte) [][]byte {
 	if len(f.Magic) != magicBytes {
 		panic(fmt.Sprintf("objstore: magic %q is not %d bytes", f.Magic, magicBytes))
 	}
-	size := EnvelopeBytes
-	for _, part := range parts {
-		size += len(part)
+	all := append([][]byte{binary.LittleEndian.AppendUint16([]byte(f.Magic), f.Version)}, parts...)
+	hash := xxh3.New()
+	for _, part := range all {
+		_, _ = hash.Write(part) // It cannot fail.
 	}
-	data := binary.LittleEndian.AppendUint16(append(make([]byte, 0, size), f.Magic...), f.Version)
-	for _, part := range parts {
-		data = append(data, part...)
-	}
-	return binary.LittleEndian.AppendUint64(data, xxh3.Hash(data))
+	return append(all, binary.LittleEndian.AppendUint64(nil, hash.Sum64()))
 }
 
 // Unwrap checks an object and returns its payload, which points into data.
@@ -67,7 +68,7 @@ func (f Format) Unwrap(name string, data []byte) ([]byte, error) {
 	return body[headerBytes:], nil
 }
 
-// Checksum returns the checksum recorded in an object that Wrap made.
+// Checksum returns the checksum recorded in an object, or in the last part that Enclose gave.
 func Checksum(data []byte) uint64 {
 	return binary.LittleEndian.Uint64(data[len(data)-checksumBytes:])
 }

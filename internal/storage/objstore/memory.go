@@ -131,7 +131,8 @@ func (m *Memory) run(refusal error, operation func() error) error {
 }
 
 // Put implements Store.
-func (m *Memory) Put(ctx context.Context, name string, data []byte) error {
+func (m *Memory) Put(ctx context.Context, name string, parts ...[]byte) error {
+	data := bytes.Join(parts, nil)
 	return describe("put", name, m.run(checkRequest(ctx, name), func() error {
 		if _, taken := m.objects[name]; taken {
 			return ErrExists
@@ -139,7 +140,7 @@ func (m *Memory) Put(ctx context.Context, name string, data []byte) error {
 		if m.capacity > 0 && m.used+int64(len(data)) > m.capacity {
 			return ErrFull
 		}
-		m.objects[name] = bytes.Clone(data)
+		m.objects[name] = data
 		m.used += int64(len(data))
 		return nil
 	}))

@@ -44,8 +44,8 @@ type Object struct {
 // starts with a dot. It is safe for concurrent use. It keeps no slice it is
 // given, and the slices it returns belong to the caller.
 type Store interface {
-	// Put stores data if the name is free, and otherwise returns ErrExists.
-	Put(ctx context.Context, name string, data []byte) error
+	// Put stores the parts, joined, if the name is free, and otherwise returns ErrExists.
+	Put(ctx context.Context, name string, parts ...[]byte) error
 	// Get returns a whole object.
 	Get(ctx context.Context, name string) ([]byte, error)
 	// GetRange returns exactly length bytes. A range that passes the end of the

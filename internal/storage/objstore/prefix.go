@@ -18,8 +18,8 @@ type prefixed struct {
 	folder string
 }
 
-func (p prefixed) Put(ctx context.Context, name string, data []byte) error {
-	return p.store.Put(ctx, p.folder+name, data)
+func (p prefixed) Put(ctx context.Context, name string, parts ...[]byte) error {
+	return p.store.Put(ctx, p.folder+name, parts...)
 }
 
 func (p prefixed) Get(ctx context.Context, name string) ([]byte, error) {

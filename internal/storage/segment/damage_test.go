@@ -13,6 +13,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/storage/objstore"
 )
 
 func isCorrupt(err error) bool {
@@ -98,7 +99,7 @@ func checkIntactOrCorrupt(t *testing.T, file *stored) (caught bool) {
 	_, decodeErr := Decode("the-object", file.data, file.info)
 	verifyErr := Verify("the-object", file.data, file.info)
 	for _, err := range []error{decodeErr, verifyErr} {
-		if err != nil && !isCorrupt(err) && !errors.Is(err, ErrNewerFormat) {
+		if err != nil && !isCorrupt(err) && !errors.Is(err, objstore.ErrNewerFormat) {
 			t.Errorf("got %v, want a report of corruption", err)
 		}
 	}
@@ -144,7 +145,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	sealed := file.sealedIndex()
 	sealed[len(indexMagic)] = formatVersion + 1
 	_, err := file.withIndex(sealed).open(NewCache(0)).Blocks(t.Context(), nil, everything)
-	if !errors.Is(err, ErrNewerFormat) || isCorrupt(err) || !strings.Contains(err.Error(), "the-object") {
+	if !errors.Is(err, objstore.ErrNewerFormat) || isCorrupt(err) || !strings.Contains(err.Error(), "the-object") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -2,7 +2,6 @@ package segment
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"math"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/weirdb/weir/internal/codec"
 	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/storage/objstore"
 )
 
 const (
@@ -19,9 +19,6 @@ const (
 	// maxExtentBytes bounds what an index can make a reader fetch or decompress at once.
 	maxExtentBytes = 1 << 30
 )
-
-// ErrNewerFormat means that a segment is intact but was written by a later version of Weir.
-var ErrNewerFormat = errors.New("written by a newer version of Weir")
 
 func appendIndex(dst []byte, x *index) []byte {
 	dst = codec.AppendCount(append(dst, indexMagic...), formatVersion)
@@ -104,7 +101,7 @@ func parseIndex(name string, data []byte, info Info) (*index, error) {
 	}
 	switch version := r.Uvarint(); {
 	case version > formatVersion:
-		return nil, fmt.Errorf("%s was %w: it has segment format %d, and this version reads up to %d", name, ErrNewerFormat, version, formatVersion)
+		return nil, fmt.Errorf("%s has format %d and this build reads up to %d: %w", name, version, formatVersion, objstore.ErrNewerFormat)
 	case version == 0:
 		r.Fail("no format version")
 	}

@@ -153,12 +153,12 @@ type gated struct {
 	gate chan struct{}
 }
 
-func (g gated) Put(ctx context.Context, name string, data []byte) error {
+func (g gated) Put(ctx context.Context, name string, parts ...[]byte) error {
 	if strings.HasSuffix(name, ".parquet") {
 		select {
 		case <-g.gate:
 		case <-ctx.Done():
 		}
 	}
-	return g.Store.Put(ctx, name, data)
+	return g.Store.Put(ctx, name, parts...)
 }

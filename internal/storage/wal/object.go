@@ -54,7 +54,7 @@ func (c *Commit) Follows(previous Position) error {
 	return nil
 }
 
-func encode(previous Position, epoch uint64, records []Record) (*Commit, []byte) {
+func encode(previous Position, epoch uint64, records []Record) (*Commit, [][]byte) {
 	number := previous.Number + 1
 	var header []byte
 	for _, word := range []uint64{number, epoch, previous.Epoch, previous.Checksum} {
@@ -64,9 +64,12 @@ func encode(previous Position, epoch uint64, records []Record) (*Commit, []byte)
 	for _, record := range records {
 		parts = append(parts, codec.AppendCount([]byte{byte(record.Type)}, len(record.Payload)), record.Payload)
 	}
-	data := format.Wrap(parts...)
-	position := Position{Number: number, Epoch: epoch, Checksum: objstore.Checksum(data)}
-	return &Commit{Position: position, Previous: previous, Size: int64(len(data)), Records: records}, data
+	parts, size := format.Enclose(parts...), 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	position := Position{Number: number, Epoch: epoch, Checksum: objstore.Checksum(parts[len(parts)-1])}
+	return &Commit{Position: position, Previous: previous, Size: int64(size), Records: records}, parts
 }
 
 // Read fetches and checks the object with the given number.

@@ -78,8 +78,8 @@ func (l *Log) fence(ctx context.Context) error {
 	if l.last.Epoch == l.config.Epoch {
 		return nil // replay found the fence of an earlier attempt
 	}
-	fence, data := encode(l.last, l.config.Epoch, nil)
-	switch err := l.config.Store.Put(ctx, fence.Name(), data); {
+	fence, parts := encode(l.last, l.config.Epoch, nil)
+	switch err := l.config.Store.Put(ctx, fence.Name(), parts...); {
 	case err == nil:
 		return l.advance(ctx, fence)
 	case errors.Is(err, objstore.ErrExists):
@@ -108,8 +108,8 @@ func (l *Log) settle(ctx context.Context) (landed bool, err error) {
 	if doubted == nil {
 		return false, nil
 	}
-	winner, data := encode(l.last, l.config.Epoch, nil)
-	if putErr := l.config.Store.Put(ctx, winner.Name(), data); putErr != nil {
+	winner, parts := encode(l.last, l.config.Epoch, nil)
+	if putErr := l.config.Store.Put(ctx, winner.Name(), parts...); putErr != nil {
 		if winner, err = Read(ctx, l.config.Store, doubted.Number); errors.Is(err, objstore.ErrNotFound) {
 			return false, putErr
 		} else if err != nil {

@@ -147,8 +147,8 @@ func (l *Log) commit(ctx context.Context, records []Record) error {
 	if _, err := l.settle(ctx); err != nil {
 		return fmt.Errorf("settle an earlier write: %w", err)
 	}
-	commit, data := encode(l.last, l.config.Epoch, records)
-	putErr := l.config.Store.Put(ctx, commit.Name(), data)
+	commit, parts := encode(l.last, l.config.Epoch, records)
+	putErr := l.config.Store.Put(ctx, commit.Name(), parts...)
 	if putErr == nil {
 		return l.advance(ctx, commit)
 	}

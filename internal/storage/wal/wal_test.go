@@ -30,8 +30,8 @@ type world struct {
 
 func newWorld() *world { return &world{Memory: objstore.NewMemory()} }
 
-func (w *world) Put(ctx context.Context, name string, data []byte) error {
-	put := func() error { return w.Memory.Put(ctx, name, data) }
+func (w *world) Put(ctx context.Context, name string, parts ...[]byte) error {
+	put := func() error { return w.Memory.Put(ctx, name, parts...) }
 	if intercept := w.intercept; intercept != nil {
 		w.intercept = nil
 		return intercept(put)
