@@ -34,9 +34,9 @@ const (
 const (
 	headShare    = 16
 	cacheShare   = 20
-	summaryShare = 12
+	summaryShare = 15
 	writeShare   = 24
-	queryShare   = 20
+	queryShare   = 17
 )
 
 // Options configures a DB. Zero selects a field's default.

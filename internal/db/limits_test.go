@@ -44,6 +44,21 @@ func TestAQueryStopsAtItsLimits(t *testing.T) {
 	}
 }
 
+func TestAPageOfManySeriesNeedsLittleMemory(t *testing.T) {
+	f := newFixture(t, Options{Manual: true, Memory: MinMemory})
+	f.series("web", testTime.Add(-time.Hour), time.Second, 3000, 3000, requestFields)
+	top := f.ask(text("L::web:(max(ms) AS m) [1d::1m] BY host SORDER BY max(m) DESC SLIMIT 2 SOFFSET 1"))
+	if len(top.Series) != 2 || top.Series[0].Tags[0] != "h2998" || top.Series[1].Tags[0] != "h2997" || top.Series[1].End-top.Series[1].Start != 1440 {
+		t.Errorf("got %+v", top.Series)
+	}
+	peaks := f.ask(text("L::web:(max(ms) AS m) [1d::1m] BY ms ORDER BY m DESC LIMIT 1"))
+	for i, s := range peaks.Series {
+		if s.End-s.Start != 1 || peaks.Vectors[1].At(s.Start).Int() != int64(i) || len(peaks.Series) != 3000 {
+			t.Fatalf("series %d of %d is %+v", i, len(peaks.Series), s)
+		}
+	}
+}
+
 func TestLongConditionsRunOrAreRefusedByName(t *testing.T) {
 	f := withRequests(t, Options{Manual: true})
 	joined := func(format string) Query {

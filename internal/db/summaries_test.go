@@ -212,15 +212,43 @@ func TestTheBudgetKeepsWhatSavesMostPerByte(t *testing.T) {
 	}
 }
 
-func TestAFineTierNoSmallerThanItsRowsIsDropped(t *testing.T) {
+func TestAFineTierNoSmallerThanItsRowsKeepsOnlyItsNewestCells(t *testing.T) {
 	f := newFixture(t, Options{Manual: true})
 	f.series("web", testTime.Add(-time.Hour), 20*time.Millisecond, 150_000, 400, requestFields)
 	q := text("L::web:(sum(ms), max(ms)) [47m13s::10m] BY host")
 	f.warm(q)
-	if tiers := f.summaries(1)[0].Tiers; tiers[0].Width != "1m" {
+	if tiers := f.summaries(1)[0].Tiers; tiers[0].Since.IsZero() || tiers[0].Bytes > 2<<20 || !tiers[1].Since.IsZero() {
 		t.Fatalf("tiers %+v", tiers)
 	}
 	f.expect(q, FromStates)
+}
+
+func TestAWideQueryOverSparseHistoryLeavesAPanelAccelerated(t *testing.T) {
+	f := withRequests(t, Options{Manual: true})
+	f.series("web", testTime.Add(-29*24*time.Hour), 12*time.Second, 200_000, 50, requestFields)
+	panel, wide := text("L::web:(count(*)) [1h::1m] BY host"), text("L::web:(count(*)) [30d] BY host")
+	f.warm(panel)
+	f.warm(wide)
+	f.restart()
+	if f.summaries(1)[0].Tiers[1].Since.IsZero() {
+		t.Fatal("the history should have been too much for the one-minute tier")
+	}
+	if scanned := f.expect(panel, FromStates).RowsScanned + f.expect(wide, FromStates).RowsScanned; scanned != 0 {
+		t.Fatalf("scanned %d rows", scanned)
+	}
+	f.expect(text("L::web:(count(*)) [30d::7m] BY host SLIMIT 1"), FromStates)
+}
+
+func TestOnlyARangeMayDependOnTheClock(t *testing.T) {
+	f := withRequests(t, Options{Manual: true})
+	for _, query := range []string{"(min(now() - time))", "(count(*)) { ms < now() }", "(count(*)) { time > now() - 1h OR ms = 1 }"} {
+		f.warm(text("L::web:" + query))
+		f.summaries(0)
+	}
+	moving := text("L::web:(now() - max(time)) { time > now() - 1h }")
+	f.warm(moving)
+	f.pass(time.Minute)
+	f.expect(moving, FromStates)
 }
 
 func TestUnusedHistoryStatesAndSummariesAreRetired(t *testing.T) {

@@ -98,8 +98,8 @@ func (c *compiler) comparison(n *syntax.Binary, s scope) *expr.Expr {
 		return c.not(n, c.call(n.Right, c.regexFunc(), c.lower(left, s), c.pattern(n.Right)))
 	}
 	right := c.rightSide(n.Right, s)
-	if limit, ok := right.AsLiteral(); ok && isTime(left, s) {
-		return c.timeTest(n.Right, n.Op, limit, s)
+	if _, ok := right.AsLiteral(); ok && isTime(left, s) {
+		return c.timeTest(n.Right, n.Op, right, s)
 	}
 	if name, ok := n.Right.(*syntax.Name); ok && !name.Quoted && s.aliases[name.Text] == nil {
 		c.warn(fmt.Sprintf("%s compares with the text %q, not with a field; to compare two fields write a - b %s 0", syntax.Format(n), name.Text, n.Op))
@@ -124,7 +124,7 @@ func (c *compiler) membership(n *syntax.Binary, left syntax.Expr, s scope) *expr
 		if v, ok := right.AsLiteral(); !ok {
 			options = append(options, c.call(n, scalar.Equal, subject, right))
 		} else if isTime(left, s) && !v.IsNull() {
-			options = append(options, c.timeTest(item, syntax.OpEq, v, s))
+			options = append(options, c.timeTest(item, syntax.OpEq, right, s))
 		} else {
 			literals = append(literals, right)
 		}
@@ -158,7 +158,8 @@ func isTime(node syntax.Expr, s scope) bool {
 
 // timeTest compares the time with an epoch or a date. Times are shown in
 // milliseconds, so unless the limit is finer they are compared in milliseconds too.
-func (c *compiler) timeTest(at syntax.Node, op syntax.Op, limit column.Value, s scope) *expr.Expr {
+func (c *compiler) timeTest(at syntax.Node, op syntax.Op, right *expr.Expr, s scope) *expr.Expr {
+	limit, _ := right.AsLiteral()
 	var instant, grain int64 = 0, 1e6
 	if limit.Kind() == column.String {
 		if n := column.ParseNumber(limit.Text()); !n.IsNull() {
@@ -184,7 +185,11 @@ func (c *compiler) timeTest(at syntax.Node, op syntax.Op, limit column.Value, s 
 		syntax.OpGt: {Start: instant + grain, End: column.MaxTime},
 		syntax.OpGe: {Start: instant, End: column.MaxTime},
 	}[op]
-	return c.call(at, expr.WithinFunc, s.timeOf(), intLiteral(r.Start), intLiteral(r.End))
+	literal := expr.Literal
+	if right.IsTransient() {
+		literal = expr.Transient
+	}
+	return c.call(at, expr.WithinFunc, s.timeOf(), literal(column.IntValue(r.Start)), literal(column.IntValue(r.End)))
 }
 
 // regexFunc matches whole values in metrics, whose tags are short labels, and searches elsewhere.

@@ -54,7 +54,7 @@ func (c *compiler) sortValue(node syntax.Expr, s scope) *expr.Expr {
 // orderRows applies ORDER BY, OFFSET and LIMIT within each series.
 func (c *compiler) orderRows(q *Query, input plan.Node, partition []*expr.Expr, s scope) plan.Node {
 	sort := &plan.Sort{
-		Input: input, Partition: partition,
+		Input: input, Partition: partition, Clustered: s.groups != nil,
 		Offset: c.count("offset", c.request.Offset, c.query.Offset, 0),
 		Limit:  c.count("limit", c.request.Limit, c.query.Limit, plan.NoLimit),
 	}
@@ -98,10 +98,12 @@ func (c *compiler) orderSeries(q *Query, out *output, s scope) {
 	q.layout.seriesLimit = c.count("slimit", c.request.SLimit, c.query.SLimit, plan.NoLimit)
 	c.eachSortKey("sorder_by", c.request.SOrderBy, c.query.SOrderBy, func(node syntax.Expr, desc bool) {
 		reducer, value := lastValue, node
-		if call, ok := node.(*syntax.Call); ok && len(call.Args) == 1 && aggregates[call.Func.Text].fn != nil {
-			arg := asField(c.arguments(call)[0])
-			if name, ok := arg.(*syntax.Name); s.groups == nil || ok && s.aliases[name.Text] != nil {
-				reducer, value = aggregates[call.Func.Text], arg
+		if call, ok := node.(*syntax.Call); ok && isAggregate(call.Func.Text) {
+			if chosen, args := c.aggregateOf(call); chosen.fn != nil && len(args) == 1 {
+				arg := asField(args[0])
+				if name, ok := arg.(*syntax.Name); s.groups == nil || ok && s.aliases[name.Text] != nil {
+					reducer, value = chosen, arg
+				}
 			}
 		}
 		if _, all := value.(*syntax.Star); all && reducer.fn == agg.Count {

@@ -54,20 +54,24 @@ type layout struct {
 
 // Run executes the query's plan and shapes its rows into series.
 func (q *Query) Run(ctx context.Context, run *exec.Run) (*Result, error) {
-	table, err := run.Collect(ctx, q.Plan, q.layout.keys)
+	l := &q.layout
+	runs := exec.Runs{Keys: l.keys}
+	if l.seriesLimit != plan.NoLimit {
+		runs.Keep = l.rank
+	}
+	table, err := run.Collect(ctx, q.Plan, runs)
 	if tooMany, ok := errors.AsType[*exec.TooManyBucketsError](err); ok {
 		return nil, q.compiler.tooManyPoints(tooMany.Data)
 	} else if err != nil {
 		return nil, err
 	}
-	l := &q.layout
 	result := &Result{Name: l.name, GroupBy: l.groupBy, Warnings: slices.Clone(q.compiler.warnings)}
 	if err := run.Account.Grow(int64(len(table.Starts)) * seriesBytes); err != nil {
 		return nil, err
 	}
-	ranked := l.rank(table)
+	ranked := l.rank(table, len(table.Starts))
 	for _, i := range ranked[min(l.seriesOffset, len(ranked)):] {
-		s := rowsOf(table, i)
+		s := Series{Start: table.Starts[i], End: table.End(i)}
 		for k := range table.Keys {
 			s.Tags = append(s.Tags, string(table.Keys[k].At(i).AppendText(nil)))
 		}
@@ -100,17 +104,8 @@ func compareKeys(table *exec.Result, a, b int) int {
 	return 0
 }
 
-// rowsOf returns the rows of the ith series, which the plan keeps together.
-func rowsOf(table *exec.Result, i int) Series {
-	if i+1 < len(table.Starts) {
-		return Series{Start: table.Starts[i], End: table.Starts[i+1]}
-	}
-	return Series{Start: table.Starts[i], End: table.Rows}
-}
-
-// rank returns the numbers of the series in order, as many as the page needs.
-func (l *layout) rank(table *exec.Result) []int {
-	count := len(table.Starts)
+// rank orders the first count series, and returns the numbers of as many as the page needs.
+func (l *layout) rank(table *exec.Result, count int) []int {
 	scores := make([][]column.Value, len(l.seriesOrder))
 	for k, key := range l.seriesOrder {
 		states := key.reduce.State.New()
@@ -118,7 +113,7 @@ func (l *layout) rank(table *exec.Result) []int {
 		var values column.Vector
 		in := agg.Input{Values: &values}
 		for i := range count {
-			s := rowsOf(table, i)
+			s := Series{Start: table.Starts[i], End: table.End(i)}
 			if s.End-s.Start == 1 && key.reduce == agg.Last {
 				scores[k][i] = table.Vectors[key.column].At(s.Start)
 				continue

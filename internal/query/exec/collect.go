@@ -26,13 +26,34 @@ type Result struct {
 	Keys   []column.Vector
 }
 
-// Collect runs a plan. It also splits the rows into runs by the keys, which are evaluated on the projection's input.
-func (r *Run) Collect(ctx context.Context, n *plan.Project, keys []*expr.Expr) (*Result, error) {
+// End returns the row after the last of a run.
+func (r *Result) End(run int) int {
+	if run+1 < len(r.Starts) {
+		return r.Starts[run+1]
+	}
+	return r.Rows
+}
+
+// Runs says how to divide a plan's rows.
+type Runs struct {
+	// Keys are evaluated on the input of the projection.
+	Keys []*expr.Expr
+	// Keep, if set, is called now and then with the number of runs that are complete, and returns
+	// those that may still be wanted. The others are dropped, so a page of many runs needs little memory.
+	Keep func(partial *Result, complete int) []int
+}
+
+// pruneRows is the size of result below which dropping runs is not worth a copy.
+const pruneRows = 16 * column.MaxRows
+
+// Collect runs a plan, and splits its rows into runs.
+func (r *Run) Collect(ctx context.Context, n *plan.Project, runs Runs) (*Result, error) {
 	var mutex sync.Mutex
 	c := r.newCollector(n)
-	c.Keys = make([]column.Vector, len(keys))
+	c.Keys = make([]column.Vector, len(runs.Keys))
+	pruneAt := pruneRows
 	err := r.push(ctx, n.Input, sink{open: func() consumer {
-		columns, keys := expr.CompileAll(plan.Exprs(n.Columns)), expr.CompileAll(keys)
+		columns, keys := expr.CompileAll(plan.Exprs(n.Columns)), expr.CompileAll(runs.Keys)
 		return func(ctx context.Context, rows expr.Rows) error {
 			mutex.Lock()
 			defer mutex.Unlock()
@@ -40,18 +61,20 @@ func (r *Run) Collect(ctx context.Context, n *plan.Project, keys []*expr.Expr) (
 			if err == nil {
 				err = c.split(vectors, rows.Len())
 			}
-			if err != nil {
-				return err
+			if err == nil {
+				err = c.project(ctx, n, columns, rows)
 			}
-			return c.project(ctx, n, columns, rows)
+			if err == nil && runs.Keep != nil && c.Rows >= pruneAt {
+				err = c.prune(runs.Keep)
+				pruneAt = max(pruneRows, 2*c.Rows)
+			}
+			return err
 		}
 	}})
-	for _, v := range c.Vectors {
-		if err == nil {
-			err = c.extend(v, nil)
-		}
+	if err != nil {
+		return nil, err
 	}
-	return &c.Result, err
+	return &c.Result, c.padAll()
 }
 
 // projected is a Project below the top of a plan. Its batches may be kept, so each is a copy.
@@ -96,6 +119,49 @@ func (c *collector) vector(name string) *column.Vector {
 }
 
 func (c *collector) charge(bytes int64) error { return c.meter.set(c.meter.charged + bytes) }
+
+func (c *collector) padAll() error {
+	for _, v := range c.Vectors {
+		if err := c.extend(v, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// prune keeps only the runs chosen and the last, which may go on.
+func (c *collector) prune(keep func(*Result, int) []int) error {
+	if err := c.padAll(); err != nil {
+		return err
+	}
+	old, last := c.Result, len(c.Starts)-1
+	kept := append(keep(&old, last), last)
+	if len(kept) == len(old.Starts) {
+		return nil
+	}
+	c.Result = Result{Table: Table{Names: old.Names}, Keys: make([]column.Vector, len(old.Keys))}
+	for range old.Vectors {
+		c.Vectors = append(c.Vectors, new(column.Vector))
+	}
+	var size int64
+	for _, run := range kept {
+		for k := range c.Keys {
+			c.Keys[k].Append(old.Keys[k].At(run))
+		}
+		for i, v := range c.Vectors {
+			rows := old.Vectors[i].Slice(old.Starts[run], old.End(run))
+			v.AppendAll(&rows)
+		}
+		c.Starts, c.Rows = append(c.Starts, c.Rows), c.Rows+old.End(run)-old.Starts[run]
+	}
+	for _, v := range c.Vectors {
+		size += v.Bytes()
+	}
+	for k := range c.Keys {
+		size += c.Keys[k].Bytes()
+	}
+	return c.meter.set(size)
+}
 
 // split notes where runs start among the next rows.
 func (c *collector) split(keys []*column.Vector, rows int) error {

@@ -51,7 +51,7 @@ func project1(input plan.Node, name, from string) *plan.Project {
 }
 
 func collectInts(t *testing.T, run *Run, input plan.Node, name string) []int64 {
-	table, err := run.Collect(t.Context(), plan.Optimize(project1(input, name, name)).(*plan.Project), nil)
+	table, err := run.Collect(t.Context(), plan.Optimize(project1(input, name, name)).(*plan.Project), Runs{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -105,7 +105,7 @@ func (brokenBlock) Column(context.Context, string) (*column.Vector, error) { pan
 func TestAPanicInAWorkerFailsOnlyTheQuery(t *testing.T) {
 	_, blocks := stored(t)
 	blocks[20] = brokenBlock{blocks[20]}
-	_, err := newRun(blocks, 4).Collect(t.Context(), project1(scanAll(), "v", "value"), nil)
+	_, err := newRun(blocks, 4).Collect(t.Context(), project1(scanAll(), "v", "value"), Runs{})
 	if _, ok := errors.AsType[*PanicError](err); !ok {
 		t.Fatalf("got %v", err)
 	}

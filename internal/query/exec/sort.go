@@ -46,10 +46,11 @@ type sorter struct {
 	// horizon, shared by all workers, is a time beyond which no row counts.
 	horizon *atomic.Int64
 
-	groups *grid.Groups
-	lists  []shortlist
-	bytes  int64
-	meter  meter
+	groups  *grid.Groups
+	lists   []shortlist
+	emitted int
+	bytes   int64
+	meter   meter
 
 	partition, keys []expr.Evaluator
 	vectors         []*column.Vector
@@ -68,6 +69,7 @@ func (r *Run) sort(ctx context.Context, n *plan.Sort, to sink) error {
 	}
 	var horizon atomic.Int64
 	var workers []*sorter
+	next := to.open()
 	input := sink{open: func() consumer {
 		s := &sorter{
 			node: n, keep: keep, horizon: &horizon, groups: grid.NewGroups(len(n.Partition)), meter: meter{account: r.Account},
@@ -77,7 +79,16 @@ func (r *Run) sort(ctx context.Context, n *plan.Sort, to sink) error {
 			s.keys = append(s.keys, expr.Compile(key.Expr))
 		}
 		workers = append(workers, s)
-		return s.consume
+		if !n.Clustered {
+			return s.consume
+		}
+		// Sending each partition on once the next has begun frees the batches that it came from.
+		return func(ctx context.Context, rows expr.Rows) error {
+			if err := s.consume(ctx, rows); err != nil {
+				return err
+			}
+			return s.emit(ctx, len(s.lists)-1, next)
+		}
 	}}
 	switch n.TimeOrder() {
 	case plan.NewestFirst:
@@ -98,20 +109,27 @@ func (r *Run) sort(ctx context.Context, n *plan.Sort, to sink) error {
 			into.rows = append(into.rows, list.rows...)
 		}
 	}
+	return all.emit(ctx, len(all.lists), next)
+}
+
+// emit sends on the pages of the partitions before end that it has not sent yet, and forgets them.
+func (s *sorter) emit(ctx context.Context, end int, next consumer) error {
 	var winners []rowRef
-	for i := range all.lists {
+	for ; s.emitted < end; s.emitted++ {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		list := &all.lists[i]
-		all.trim(list)
-		for _, c := range list.rows[min(n.Offset, len(list.rows)):] {
-			winners = append(winners, c.rowRef)
+		list := &s.lists[s.emitted]
+		s.trim(list)
+		for i, c := range list.rows {
+			if s.bytes -= c.bytes(); i >= s.node.Offset {
+				winners = append(winners, c.rowRef)
+			}
 		}
+		*list = shortlist{}
 	}
-	next := to.open()
 	for part := range slices.Chunk(winners, column.MaxRows) {
-		if err := next(ctx, expr.All(newScattered(part, r.Account))); err != nil {
+		if err := next(ctx, expr.All(newScattered(part, s.meter.account))); err != nil {
 			return err
 		}
 	}
@@ -170,6 +188,12 @@ func (s *sorter) consume(ctx context.Context, rows expr.Rows) error {
 		return err
 	}
 	from := &origin{rows.From}
+	if computed, ok := rows.From.(*Table); ok && !s.node.Clustered {
+		// A candidate keeps its batch alive, and unlike a stored one it is counted nowhere else.
+		for _, v := range computed.Vectors {
+			s.bytes += v.Bytes()
+		}
+	}
 	for n := range rows.Len() {
 		// Blocks ascend in time, so starting from the wanted end fills the shortlist with winners.
 		i := n

@@ -24,14 +24,15 @@ const maxTextBytes = 8 << 20
 
 // Expr is a column, a literal or a call.
 type Expr struct {
-	text    string
-	columns []string // sorted names of every column it reads
-	value   column.Value
-	fn      *Function
-	args    []*Expr
-	kernel  Kernel
-	cost    int
-	terms   int
+	text      string
+	columns   []string // sorted names of every column it reads
+	value     column.Value
+	fn        *Function
+	args      []*Expr
+	kernel    Kernel
+	cost      int
+	terms     int
+	transient bool
 }
 
 // Function defines a scalar function.
@@ -77,6 +78,16 @@ func Column(name string) *Expr {
 // Literal is a constant.
 func Literal(v column.Value) *Expr { return &Expr{text: v.String(), value: v.Clone()} }
 
+// Transient is a constant, such as the current time, that will be different when the query is repeated.
+func Transient(v column.Value) *Expr {
+	e := Literal(v)
+	e.transient = true
+	return e
+}
+
+// IsTransient reports whether e was built from a Transient, so that keeping its results is useless.
+func (e *Expr) IsTransient() bool { return e != nil && e.transient }
+
 // Call applies fn to args. A call that reads no column becomes a literal.
 func Call(fn *Function, args ...*Expr) (*Expr, error) {
 	if len(args) < fn.MinArgs || fn.MaxArgs >= 0 && len(args) > fn.MaxArgs {
@@ -107,7 +118,7 @@ func newCall(fn *Function, kernel Kernel, args []*Expr) (*Expr, error) {
 	texts := make([]string, len(args))
 	for i, arg := range args {
 		texts[i], e.columns = arg.text, append(e.columns, arg.columns...)
-		e.cost, e.terms = e.cost+arg.cost, e.terms+arg.terms
+		e.cost, e.terms, e.transient = e.cost+arg.cost, e.terms+arg.terms, e.transient || arg.transient
 	}
 	if len(e.columns) == 0 {
 		return fold(e)
@@ -123,10 +134,14 @@ func fold(e *Expr) (*Expr, error) {
 		values[i] = arg.value
 	}
 	var s Scratch
+	var result *Expr
 	if e.kernel.Unary != nil {
-		return Literal(e.kernel.Unary(values[0], &s)), s.Err
+		result = Literal(e.kernel.Unary(values[0], &s))
+	} else {
+		result = Literal(e.kernel.Row(values, &s))
 	}
-	return Literal(e.kernel.Row(values, &s)), s.Err
+	result.transient = e.transient
+	return result, s.Err
 }
 
 func (f *Function) arity() string {

@@ -112,6 +112,9 @@ func (g *Groups) intern() (group uint32) {
 
 // Adopt returns the number here of a group of from, adding it if it is new.
 func (g *Groups) Adopt(from *Groups, group uint32) uint32 {
+	if from == g {
+		return group
+	}
 	from.tupleOf(g.tuple, group)
 	return g.intern()
 }

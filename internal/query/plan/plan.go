@@ -115,6 +115,8 @@ type Sort struct {
 	Partition     []*expr.Expr
 	Keys          []SortKey
 	Offset, Limit int
+	// Clustered promises that the input comes from one worker, a partition at a time, as an Aggregate's groups do.
+	Clustered bool
 }
 
 // Inputs implements Node.

@@ -2,6 +2,7 @@ package scalar
 
 import (
 	"math"
+	"math/big"
 
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/expr"
@@ -11,21 +12,21 @@ import (
 var (
 	Add = arithmetic("add", func(a, b float64) float64 { return a + b }, func(a, b int64) (int64, bool) {
 		return a + b, (a+b > a) == (b > 0)
-	})
+	}, (*big.Int).Add)
 	Subtract = arithmetic("subtract", func(a, b float64) float64 { return a - b }, func(a, b int64) (int64, bool) {
 		return a - b, (a-b < a) == (b > 0)
-	})
+	}, (*big.Int).Sub)
 	Multiply = arithmetic("multiply", func(a, b float64) float64 { return a * b }, func(a, b int64) (int64, bool) {
 		return a * b, a == 0 || (a*b)/a == b && (a != -1 || b != math.MinInt64)
-	})
+	}, (*big.Int).Mul)
 	Modulo = arithmetic("modulo", math.Mod, func(a, b int64) (int64, bool) {
 		if b == 0 {
 			return 0, false
 		}
 		return a % b, true
-	})
-	Divide = arithmetic("divide", func(a, b float64) float64 { return a / b }, nil)
-	Power  = arithmetic("power", math.Pow, nil)
+	}, (*big.Int).Rem)
+	Divide = arithmetic("divide", func(a, b float64) float64 { return a / b }, nil, nil)
+	Power  = arithmetic("power", math.Pow, nil, nil)
 )
 
 // Functions of a number.
@@ -66,7 +67,7 @@ func floatOrNaN(v value) float64 {
 	return v.Float()
 }
 
-func arithmetic(name string, onFloats func(a, b float64) float64, onInts func(a, b int64) (int64, bool)) *expr.Function {
+func arithmetic(name string, onFloats func(a, b float64) float64, onInts func(a, b int64) (int64, bool), onWide func(z, a, b *big.Int) *big.Int) *expr.Function {
 	return rowwise(name, 2, 2, func(args []value, _ *expr.Scratch) value {
 		a, b := number(args[0]), number(args[1])
 		if a.IsNull() || b.IsNull() {
@@ -77,8 +78,31 @@ func arithmetic(name string, onFloats func(a, b float64) float64, onInts func(a,
 				return column.IntValue(result)
 			}
 		}
+		if onWide != nil && a.Kind() != column.Float && b.Kind() != column.Float && (a.Kind() == column.Uint || b.Kind() == column.Uint) {
+			// big.Int panics on the remainder by zero, which is NaN for floats.
+			if !math.IsNaN(onFloats(a.Float(), b.Float())) {
+				return narrowed(onWide(new(big.Int), widened(a), widened(b)))
+			}
+		}
 		return finite(onFloats(a.Float(), b.Float()))
 	})
+}
+
+func widened(v value) *big.Int {
+	if v.Kind() == column.Uint {
+		return new(big.Int).SetUint64(v.Word())
+	}
+	return big.NewInt(v.Int())
+}
+
+func narrowed(n *big.Int) value {
+	if n.IsInt64() {
+		return column.IntValue(n.Int64())
+	} else if n.IsUint64() {
+		return column.UintValue(n.Uint64())
+	}
+	f, _ := n.Float64()
+	return column.FloatValue(f)
 }
 
 func whole(v value, toWhole func(float64) float64) value {

@@ -72,7 +72,7 @@ func (m *Manager) record(use *Use, query string, cost time.Duration) {
 		return
 	}
 	if s == nil {
-		s = &summary{id: use.Summary, shape: use.shape, body: newBody(use.shape, use.states, tierWidths, 0)}
+		s = &summary{id: use.Summary, shape: use.shape, body: newBody(use.shape, use.states, 0)}
 		// It is credited with the one scan that it is sure to have been able to save.
 		s.demand = demand{query: clip(query), created: now, lastUsed: now, trimmed: now, worth: cost.Seconds()}
 		m.summaries[s.id] = s

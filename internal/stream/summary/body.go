@@ -17,8 +17,8 @@ var tierWidths = []int64{
 	sliceWidth, int64(time.Minute), int64(5 * time.Minute), int64(15 * time.Minute), int64(time.Hour), int64(3 * time.Hour), plan.Day,
 }
 
-// A fine tier is dropped once it is both large and no smaller than the rows it
-// covers, whose columns take about this much each in a segment. Scanning them is then as fast.
+// A fine tier forgets all but its newest cells once it is both large and no smaller than the rows
+// it covers, whose columns take about this much each when decoded. Scanning them is then as fast.
 const (
 	largeTierBytes = 4 << 20
 	rawBytesPerRow = 4
@@ -27,29 +27,32 @@ const (
 // bodyOverheadBytes stands for all that a summary holds apart from its states.
 const bodyOverheadBytes = 4 << 10
 
+// tier holds the covered times from since on. No tier reaches further back than
+// a coarser one, and the coarsest holds them all.
 type tier struct {
 	width int64
+	since int64 // a multiple of width
 	cells *grid.Grid
+	rows  int64 // read to build it
 }
 
 // body is the states of a summary.
 type body struct {
 	states []plan.State
 	groups *grid.Groups
-	tiers  []tier // finest first; never empty
+	tiers  []tier // one for each of tierWidths
 
 	covered column.Ranges
 	applied uint64
 
-	// rows were read to build the states, which took scanTime.
-	rows     int64
+	// scanTime is how long the rows took to read.
 	scanTime time.Duration
 }
 
-func newBody(s shape, states []plan.State, widths []int64, applied uint64) *body {
+func newBody(s shape, states []plan.State, applied uint64) *body {
 	b := &body{states: slices.Clone(states), groups: grid.NewGroups(len(s.keys)), applied: applied}
-	for _, width := range widths {
-		b.tiers = append(b.tiers, tier{width, grid.New(b.groups, plan.Types(states))})
+	for _, width := range tierWidths {
+		b.tiers = append(b.tiers, tier{width: width, since: column.MinTime, cells: grid.New(b.groups, plan.Types(states))})
 	}
 	return b
 }
@@ -65,22 +68,91 @@ func (b *body) bytes() int64 {
 	return size
 }
 
-// absorb merges states whose cells are as wide as the finest tier's into every tier.
-func (b *body) absorb(change *grid.Grid) {
-	merger := grid.NewMerger(change.Groups, b.groups, nil)
-	for _, t := range b.tiers {
-		for _, c := range change.Cells() {
-			merger.Add(change, c, t.cells, column.Floor(c.Start, t.width))
+func (b *body) coarsest() *tier { return &b.tiers[len(b.tiers)-1] }
+
+// finestAt returns the finest tier that holds t and all later times.
+func (b *body) finestAt(t int64) *tier {
+	for i := range b.tiers {
+		if b.tiers[i].since <= t {
+			return &b.tiers[i]
 		}
-		merger.Flush()
-		t.cells.Sort()
 	}
-	for len(b.tiers) > 1 && b.tiers[0].cells.Bytes() > max(largeTierBytes, rawBytesPerRow*b.rows) {
-		b.dropFinestTier()
+	return b.coarsest()
+}
+
+// reach returns the times for which a tier is the finest.
+func (b *body) reach(level int) column.Range {
+	if level == 0 {
+		return column.Range{Start: b.tiers[0].since, End: column.MaxTime}
+	}
+	return column.Range{Start: b.tiers[level].since, End: b.tiers[level-1].since}
+}
+
+// change is the states of some rows within the reach of one tier, in cells of its width.
+type change struct {
+	level int
+	cells *grid.Grid
+	rows  int64
+}
+
+// absorb merges changes into their tiers and all coarser ones.
+func (b *body) absorb(changes []change) {
+	for _, c := range changes {
+		merger := grid.NewMerger(c.cells.Groups, b.groups, nil)
+		for level := c.level; level < len(b.tiers); level++ {
+			t := &b.tiers[level]
+			for _, cell := range c.cells.Cells() {
+				merger.Add(c.cells, cell, t.cells, column.Floor(cell.Start, t.width))
+			}
+			merger.Flush()
+			t.cells.Sort()
+			t.rows += c.rows
+		}
+	}
+	for level := len(b.tiers) - 2; level >= 0; level-- {
+		if t := b.tiers[level]; t.cells.Bytes() > max(largeTierBytes, rawBytesPerRow*t.rows) {
+			b.keepNewest(level, largeTierBytes/4)
+		}
 	}
 }
 
-func (b *body) dropFinestTier() { b.tiers = slices.Delete(b.tiers, 0, 1) }
+// keepNewest cuts a tier that has more down to about this many bytes of its newest cells.
+// Keeping some lets it grow again if later rows suit it better.
+func (b *body) keepNewest(level int, bytes int64) {
+	t := b.tiers[level]
+	room := float64(t.cells.Slots()) * float64(bytes) / float64(t.cells.Bytes())
+	for _, c := range slices.Backward(t.cells.Cells()) {
+		if room -= float64(len(c.Members)); room < 0 {
+			b.forgetBefore(level, c.Start+t.width)
+			return
+		}
+	}
+}
+
+// forgetBefore makes a tier, and those finer, start no earlier than a multiple of its width.
+func (b *body) forgetBefore(level int, since int64) {
+	for i := range level + 1 {
+		if t := &b.tiers[i]; t.since < since {
+			*t = b.copyTier(*t, b, column.Ranges{{Start: since, End: column.MaxTime}})
+			t.since = since
+		}
+	}
+}
+
+// copyTier returns the cells of one of b's tiers that start at these times, with the groups and states of into.
+func (b *body) copyTier(t tier, into *body, times column.Ranges) tier {
+	kept := tier{width: t.width, since: t.since, cells: grid.New(into.groups, plan.Types(into.states))}
+	merger := grid.NewMerger(b.groups, into.groups, b.columnsOf(into.states))
+	for _, r := range times {
+		for _, c := range t.cells.Within(r) {
+			merger.Add(t.cells, c, kept.cells, c.Start)
+		}
+	}
+	merger.Flush()
+	kept.cells.Sort()
+	kept.rows = int64(float64(t.rows) * float64(kept.cells.Slots()) / float64(max(1, t.cells.Slots())))
+	return kept
+}
 
 // columnsOf returns where the body keeps each of the states, or nil if it lacks one.
 func (b *body) columnsOf(states []plan.State) []int {
@@ -95,34 +167,23 @@ func (b *body) columnsOf(states []plan.State) []int {
 
 // extent returns the range of the occupied cells.
 func (b *body) extent() column.Range {
-	finest := b.tiers[0]
-	cells := finest.cells.Cells()
-	if len(cells) == 0 {
+	days := b.coarsest().cells.Cells()
+	if len(days) == 0 {
 		return column.Range{}
 	}
-	return column.Range{Start: cells[0].Start, End: cells[len(cells)-1].Start + finest.width}
+	t := b.finestAt(days[0].Start)
+	cells := t.cells.Cells()
+	return column.Range{Start: cells[0].Start, End: cells[len(cells)-1].Start + t.width}
 }
 
 // trimmed returns a copy with only some of the states, for only some whole days.
 // Days keep the invariant, since no cell of any tier straddles two.
 func (b *body) trimmed(s shape, states []plan.State, days column.Ranges) *body {
-	var widths []int64
-	for _, t := range b.tiers {
-		widths = append(widths, t.width)
-	}
-	kept := newBody(s, states, widths, b.applied)
+	kept := newBody(s, states, b.applied)
 	kept.covered = b.covered.Intersect(days)
-	merger := grid.NewMerger(b.groups, kept.groups, b.columnsOf(states))
 	for i, t := range b.tiers {
-		for _, r := range days {
-			for _, c := range t.cells.Within(r) {
-				merger.Add(t.cells, c, kept.tiers[i].cells, c.Start)
-			}
-		}
-		merger.Flush()
-		kept.tiers[i].cells.Sort()
+		kept.tiers[i] = b.copyTier(t, kept, days)
 	}
-	share := float64(kept.tiers[0].cells.Slots()) / float64(max(1, b.tiers[0].cells.Slots()))
-	kept.rows, kept.scanTime = int64(float64(b.rows)*share), time.Duration(float64(b.scanTime)*share)
+	kept.scanTime = time.Duration(float64(b.scanTime) * float64(kept.coarsest().rows) / float64(max(1, b.coarsest().rows)))
 	return kept
 }

@@ -76,12 +76,17 @@ func length(r column.Range) float64 { return float64(r.End) - float64(r.Start) }
 
 // fillBuckets covers each bucket of r, leaping over those in which nothing happened.
 func (c *cover) fillBuckets(ctx context.Context, r column.Range, buckets plan.Buckets) error {
-	finest, top := c.body.tiers[0], len(c.body.tiers)-1
+	top := len(c.body.tiers) - 1
 	for top > 0 && buckets.Step != 0 && c.body.tiers[top].width > buckets.Step {
 		top--
 	}
+	// Before the coarsest tier that fits a bucket begins, nothing does.
+	early := r.Intersect(column.Range{Start: column.MinTime, End: c.body.tiers[top].since})
+	c.scanIfOccupied(early)
+	r.Start = max(r.Start, early.End)
 	for next, occupied := r.Start, false; !r.Empty(); next = r.Start {
 		if !occupied {
+			finest := c.body.finestAt(r.Start)
 			ahead := finest.cells.Within(column.Range{Start: column.Floor(r.Start, finest.width), End: r.End})
 			if len(ahead) == 0 {
 				break
@@ -103,13 +108,11 @@ func (c *cover) fill(ctx context.Context, r column.Range, bucket int64, level in
 		return nil
 	}
 	if level < 0 {
-		if finest := c.body.tiers[0]; len(finest.cells.Within(r.RoundOut(finest.width))) > 0 {
-			c.cut = c.cut.Extend(r)
-		}
+		c.scanIfOccupied(r)
 		return nil
 	}
 	t := c.body.tiers[level]
-	whole := column.Range{Start: column.Ceil(r.Start, t.width), End: column.Floor(r.End, t.width)}
+	whole := column.Range{Start: max(column.Ceil(r.Start, t.width), t.since), End: column.Floor(r.End, t.width)}
 	if whole.Empty() {
 		return c.fill(ctx, r, bucket, level-1)
 	}
@@ -128,6 +131,12 @@ func (c *cover) fill(ctx context.Context, r column.Range, bucket int64, level in
 		}
 	}
 	return c.fill(ctx, column.Range{Start: whole.End, End: r.End}, bucket, level-1)
+}
+
+func (c *cover) scanIfOccupied(r column.Range) {
+	if finest := c.body.finestAt(r.Start); !r.Empty() && len(finest.cells.Within(r.RoundOut(finest.width))) > 0 {
+		c.cut = c.cut.Extend(r)
+	}
 }
 
 func (c *cover) check(ctx context.Context) error {

@@ -35,9 +35,10 @@ func (m *Manager) enforceBudget(ctx context.Context) {
 			return
 		}
 		b := cmp.Or(s.successor, s.body)
-		// Finer tiers only shorten the scans at the edges, so they go first if that helps.
-		if !tooMany && len(b.tiers) > 1 && b.tiers[0].cells.Bytes() > b.bytes()/8 {
-			s.dropFinestTier(b)
+		// Finer tiers only shorten the scans at the edges, so their older cells go first if that helps.
+		level := slices.IndexFunc(b.tiers[:len(b.tiers)-1], func(t tier) bool { return t.cells.Slots() > 0 && t.cells.Bytes() > b.bytes()/8 })
+		if !tooMany && level >= 0 {
+			s.alter(func() { b.keepNewest(level, b.tiers[level].cells.Bytes()/4) })
 			m.publish(s)
 		} else {
 			m.giveUp(ctx, s, memory.ErrTooLarge)

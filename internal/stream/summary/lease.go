@@ -100,6 +100,8 @@ func newUse(node *plan.Aggregate, scan *plan.Scan) *Use {
 	switch step := node.Buckets.Step; {
 	case step != 0 && step < sliceWidth:
 		use.Reason = "the step is shorter than a 10s slice"
+	case use.shape.isTransient(use.states):
+		use.Reason = "the query depends on the current time other than through its range"
 	case scan.Times.Empty():
 		use.Reason = "the range is empty"
 	case len(use.states) > maxStates:

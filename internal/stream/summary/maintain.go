@@ -112,7 +112,7 @@ func (m *Manager) advance(ctx context.Context, snapshot *table.Snapshot, s *summ
 		s.successor = nil
 	} else {
 		if s.successor == nil || !containsAll(s.successor.states, states) {
-			s.successor = newBody(s.shape, states, tierWidths, 0)
+			s.successor = newBody(s.shape, states, 0)
 		}
 		target, wanted = s.successor, wanted.Union(s.body.covered)
 		if err := m.catchUp(ctx, snapshot, s, target); err != nil {
@@ -133,9 +133,8 @@ func (m *Manager) advance(ctx context.Context, snapshot *table.Snapshot, s *summ
 }
 
 func (s *summary) replaceBody(b *body) {
-	s.lock.Lock()
-	defer s.lock.Unlock()
-	s.body, s.changed, s.savedAt = b, true, time.Time{}
+	s.alter(func() { s.body = b })
+	s.changed, s.savedAt = true, time.Time{}
 }
 
 func (m *Manager) catchUp(ctx context.Context, snapshot *table.Snapshot, s *summary, b *body) error {
@@ -174,33 +173,49 @@ func (m *Manager) fold(ctx context.Context, snapshot *table.Snapshot, s *summary
 	account := m.working.Open()
 	defer account.Close()
 	started := time.Now()
-	run, piece := exec.Run{Storage: Storage(snapshot), Account: account}, &exec.Piece{Times: times, AfterSeq: afterSeq}
-	by := exec.Grouping{Buckets: plan.Buckets{Step: b.tiers[0].width}, Keys: s.shape.keys, States: b.states}
-	change, err := run.Accumulate(ctx, s.shape.scan(b.states), []*exec.Piece{piece}, by)
-	if errors.Is(err, memory.ErrTooLarge) && len(b.tiers) > 1 {
-		account.Close()
-		s.dropFinestTier(b)
-		return m.fold(ctx, snapshot, s, b, times, afterSeq)
-	} else if err != nil {
-		return err
+	run := exec.Run{Storage: Storage(snapshot), Account: account}
+	var changes []change
+	for level, t := range b.tiers {
+		piece := &exec.Piece{Times: times.Intersect(column.Ranges{}.Extend(b.reach(level))), AfterSeq: afterSeq}
+		if len(piece.Times) == 0 {
+			continue
+		}
+		by := exec.Grouping{Buckets: plan.Buckets{Step: t.width}, Keys: s.shape.keys, States: b.states}
+		cells, err := run.Accumulate(ctx, s.shape.scan(b.states), []*exec.Piece{piece}, by)
+		if errors.Is(err, memory.ErrTooLarge) && level < len(b.tiers)-1 {
+			// Leave these rows to a coarser tier, but if possible not those still to come.
+			end := piece.Times[len(piece.Times)-1].End
+			if now := m.options.Now().UnixNano(); now > piece.Times[0].Start {
+				end = min(end, now)
+			}
+			account.Close()
+			s.alter(func() { b.forgetBefore(level, column.Ceil(end, t.width)) })
+			return m.fold(ctx, snapshot, s, b, times, afterSeq)
+		} else if err != nil {
+			return err
+		}
+		if rows := piece.Rows.Load() + piece.SkippedRows.Load(); rows > 0 {
+			changes = append(changes, change{level, cells, rows})
+			s.changed = s.changed || cells.Slots() > 0
+		}
 	}
-
-	s.lock.Lock()
-	defer s.lock.Unlock()
-	if rows := piece.Rows.Load() + piece.SkippedRows.Load(); rows > 0 {
-		b.rows, b.scanTime = b.rows+rows, b.scanTime+time.Since(started)
-	}
-	// Nothing is covered meanwhile, so that even a panic leaves no half-merged state in use.
-	before := b.covered
-	b.covered = nil
-	b.absorb(change)
-	b.covered, b.applied = before.Union(times), snapshot.Seq()
-	s.changed = s.changed || change.Slots() > 0 || !slices.Equal(before, b.covered)
+	s.alter(func() {
+		if len(changes) > 0 {
+			b.scanTime += time.Since(started)
+		}
+		// Nothing is covered meanwhile, so that even a panic leaves no half-merged state in use.
+		before := b.covered
+		b.covered = nil
+		b.absorb(changes)
+		b.covered, b.applied = before.Union(times), snapshot.Seq()
+		s.changed = s.changed || !slices.Equal(before, b.covered)
+	})
 	return nil
 }
 
-func (s *summary) dropFinestTier(b *body) {
+// alter changes what queries read.
+func (s *summary) alter(change func()) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	b.dropFinestTier()
+	change()
 }

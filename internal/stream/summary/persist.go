@@ -183,11 +183,10 @@ func appendBody(dst []byte, b *body) []byte {
 	for _, state := range b.states {
 		dst = expr.Append(codec.AppendString(dst, state.Type.Name), state.Arg)
 	}
-	dst = binary.AppendUvarint(codec.AppendCount(dst, len(tierWidths)-len(b.tiers)), b.applied)
-	dst = binary.AppendVarint(binary.AppendVarint(appendRanges(dst, b.covered), b.rows), int64(b.scanTime))
+	dst = binary.AppendVarint(appendRanges(binary.AppendUvarint(dst, b.applied), b.covered), int64(b.scanTime))
 	dst = b.groups.Append(dst)
 	for _, t := range b.tiers {
-		dst = t.cells.Append(dst)
+		dst = t.cells.Append(binary.AppendVarint(binary.AppendVarint(dst, t.since), t.rows))
 	}
 	return dst
 }
@@ -202,10 +201,12 @@ func readBody(r *codec.Reader, s shape, library expr.Library) *body {
 			return nil
 		}
 	}
-	b := newBody(s, states, tierWidths[r.Index(len(tierWidths)):], r.Uvarint())
-	b.covered, b.rows, b.scanTime = readRanges(r), r.Varint(), time.Duration(r.Varint())
+	b := newBody(s, states, r.Uvarint())
+	b.covered, b.scanTime = readRanges(r), time.Duration(r.Varint())
 	b.groups.Read(r)
-	for _, t := range b.tiers {
+	for i := range b.tiers {
+		t := &b.tiers[i]
+		t.since, t.rows = r.Varint(), r.Varint()
 		t.cells.Read(r)
 	}
 	return b

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/plan"
 )
 
@@ -52,6 +53,8 @@ type TierInfo struct {
 	Cells  int    `json:"cells"`
 	States int    `json:"states"`
 	Bytes  int64  `json:"bytes"`
+	// Since is set if the tier lacks the covered times before it.
+	Since time.Time `json:"since,omitzero"`
 }
 
 func widthName(width int64) string {
@@ -72,10 +75,14 @@ func (m *Manager) publish(s *summary) {
 	b := s.body
 	current := status{
 		states: b.states, covered: b.covered, applied: b.applied,
-		rows: b.rows, groups: b.groups.Len(), bytes: b.bytes() + s.successor.bytes() + s.shape.bytes(),
+		rows: b.coarsest().rows, groups: b.groups.Len(), bytes: b.bytes() + s.successor.bytes() + s.shape.bytes(),
 	}
 	for _, t := range b.tiers {
-		current.tiers = append(current.tiers, TierInfo{widthName(t.width), len(t.cells.Cells()), t.cells.Slots(), t.cells.Bytes()})
+		info := TierInfo{Width: widthName(t.width), Cells: len(t.cells.Cells()), States: t.cells.Slots(), Bytes: t.cells.Bytes()}
+		if t.since > column.MinTime {
+			info.Since = time.Unix(0, t.since).UTC()
+		}
+		current.tiers = append(current.tiers, info)
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()

@@ -5,9 +5,9 @@
 // scan of whatever they miss.
 //
 // Invariants:
-//   - Every tier holds exactly the rows whose time is in the covered ranges and whose
-//     sequence number is at most the applied one. No event-time watermark exists, so
-//     a late or future row is no special case.
+//   - From its own start on, every tier holds exactly the rows whose time is in the covered
+//     ranges and whose sequence number is at most the applied one. No event-time
+//     watermark exists, so a late or future row is no special case.
 //   - A cell is used only if the whole of it is covered and lies within one bucket.
 //   - A query takes its snapshot while it holds the summary's read lock, so the
 //     summary is never ahead of the snapshot.
@@ -51,6 +51,12 @@ func (s shape) String() string {
 	}
 	fmt.Fprintf(&text, "sources %s where %s by [%s]", s.sources, s.filter, expr.Join(s.keys))
 	return text.String()
+}
+
+// isTransient reports whether the shape or a state holds a value that will differ when the query is repeated.
+func (s shape) isTransient(states []plan.State) bool {
+	return s.sources.IsTransient() || s.filter.IsTransient() || slices.ContainsFunc(s.keys, (*expr.Expr).IsTransient) ||
+		slices.ContainsFunc(states, func(state plan.State) bool { return state.Arg.IsTransient() })
 }
 
 // bytes estimates the memory that the expressions hold, which a long IN list makes considerable.
