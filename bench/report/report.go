@@ -121,10 +121,12 @@ func (r *report) repeated() {
 	for _, summary := range r.Weir.Summaries {
 		var tiers []string
 		for _, tier := range summary.Tiers {
-			tiers = append(tiers, tier.Width)
+			if tier.Since == "" {
+				tiers = append(tiers, tier.Width)
+			}
 		}
 		rows = append(rows, row{
-			{"Summary admitted by", "`" + summary.Query + "`"}, {"MiB", figure(float64(summary.Bytes) / (1 << 20))}, {"Tiers", strings.Join(tiers, " ")},
+			{"Summary admitted by", "`" + summary.Query + "`"}, {"MiB", figure(float64(summary.Bytes) / (1 << 20))}, {"Whole tiers", strings.Join(tiers, " ")},
 		})
 	}
 	r.table(rows)

@@ -134,6 +134,8 @@ type Summary struct {
 	Bytes   int64  `json:"bytes"`
 	Tiers   []struct {
 		Width string `json:"width"`
+		// Since is set for a tier that holds only the newest times.
+		Since string `json:"since,omitempty"`
 	} `json:"tiers"`
 }
 

@@ -29,12 +29,18 @@ const (
 	DefaultQueryTimeout = time.Minute
 )
 
-// Shares of memory, in percent. They add up to more than is comfortable because
-// they seldom peak together, and the garbage collector's limit presses on the total.
+// maxUncountedBytes is set aside, up to half of all memory, for what no share counts: the
+// program itself, the buffers of parsers, seals and scans, and garbage not yet collected.
+const maxUncountedBytes = 128 << 20
+
+// bytesPerReader keeps the buffers of concurrent queries within that.
+const bytesPerReader = 32 << 20
+
+// Shares of the remaining memory, in percent.
 const (
-	headShare    = 16
+	headShare    = 15
 	cacheShare   = 20
-	summaryShare = 15
+	summaryShare = 16
 	writeShare   = 24
 	queryShare   = 17
 )
@@ -76,7 +82,9 @@ func Open(ctx context.Context, objects objstore.Store, options Options) (*DB, er
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	share := func(percent int64) int64 { return options.Memory / 100 * percent }
+	share := func(percent int64) int64 {
+		return (options.Memory - min(options.Memory/2, maxUncountedBytes)) / 100 * percent
+	}
 	store, err := table.Open(ctx, objects, table.Options{
 		HeadBytes: share(headShare), CacheBytes: share(cacheShare), Now: options.Now, Logger: options.Logger, Manual: options.Manual,
 	})
@@ -95,7 +103,7 @@ func Open(ctx context.Context, objects objstore.Store, options Options) (*DB, er
 		Store: store, Summaries: summaries, options: options,
 		writes: memory.NewBudget("writes", share(writeShare)), queries: memory.NewBudget("queries", share(queryShare)),
 		writers: newGate("writes", int(min(max(share(writeShare)/bytesPerWriter, 2), maxWriters))),
-		readers: newGate("queries", max(16, 4*runtime.GOMAXPROCS(0))),
+		readers: newGate("queries", int(min(max(options.Memory/bytesPerReader, 2), int64(max(16, 4*runtime.GOMAXPROCS(0)))))),
 	}, nil
 }
 

@@ -59,6 +59,26 @@ func TestAPageOfManySeriesNeedsLittleMemory(t *testing.T) {
 	}
 }
 
+func TestEveryFieldOfVeryWideRowsReadsBack(t *testing.T) {
+	f := newFixture(t, Options{Manual: true})
+	const width = 30_000
+	for row := range 2 {
+		fields := make([]string, width)
+		for i := range fields {
+			fields[i] = fmt.Sprintf(`"k%d":%d`, (i+row*width/2)%width, row)
+		}
+		f.ingest(logs, "wide", "{"+strings.Join(fields, ",")+"}")
+		f.must(f.Store.Seal(t.Context()))
+	}
+	f.ingest(logs, "wide", `{"other":1}`)
+	answer := f.ask(text("L::wide ORDER BY time"))
+	for _, v := range answer.Vectors[2 : len(answer.Vectors)-1] {
+		if v.At(0) != column.IntValue(0) || v.At(1) != column.IntValue(1) || !v.At(2).IsNull() || len(answer.Vectors) != width+3 {
+			t.Fatalf("%d columns; one holds %v, %v, %v", len(answer.Vectors), v.At(0), v.At(1), v.At(2))
+		}
+	}
+}
+
 func TestLongConditionsRunOrAreRefusedByName(t *testing.T) {
 	f := withRequests(t, Options{Manual: true})
 	joined := func(format string) Query {

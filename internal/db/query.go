@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/weirdb/weir/internal/memory"
@@ -132,10 +134,30 @@ func (db *DB) run(ctx context.Context, q Query, answer *Answer) (err error) {
 			answer.Datasource = FromStates
 		}
 	}
+	if answer.RowsScanned == 0 && answer.StatesMerged == 0 {
+		answer.Warnings = append(answer.Warnings, compiled.CheckSources(storedSources(ctx, run.Storage, compiled.Plan))...)
+	}
 	if q.Explain {
 		answer.Explanation = &Explanation{plan.Explain(compiled.Plan), uses, describeScans(run.Pieces)}
 	}
 	return nil
+}
+
+// storedSources lists the sources of the tables that a plan reads, by declining each one that storage offers.
+func storedSources(ctx context.Context, storage exec.Storage, root plan.Node) []string {
+	seen := map[string]bool{}
+	selection := column.Selection{Times: column.Ranges{column.AllTime}, Source: func(name string) bool {
+		seen[name] = true
+		return false
+	}}
+	plan.Walk(root, func(n plan.Node) {
+		if scan, ok := n.(*plan.Scan); ok {
+			for _, table := range scan.Tables {
+				_, _ = storage(ctx, table, selection) // The list serves only a hint.
+			}
+		}
+	})
+	return slices.Sorted(maps.Keys(seen))
 }
 
 func describeScans(pieces []*exec.Piece) []Scan {

@@ -1,6 +1,7 @@
 package column
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -87,6 +88,8 @@ func (b *Batch) Column(_ context.Context, name string) (*Vector, error) {
 		return FromInts(b.Times), nil
 	case SourceName:
 		return Constant(StringValue(b.Source), b.Len()), nil
+	case RareName:
+		return cmp.Or(b.Rare, Constant(Value{}, b.Len())), nil
 	case SeqName:
 		seqs := make([]int64, b.Len())
 		for row := range seqs {

@@ -62,7 +62,7 @@ func Borrow(ctx context.Context, from Columns, name string, buffer *Vector) (*Ve
 
 // Block is stored rows of one source, in order of time and sequence number.
 // Besides its fields it has the columns TimeName (flat, all Int), SeqName (the
-// same) and SourceName.
+// same), SourceName and RareName.
 type Block interface {
 	Columns
 	Bounds() Bounds

@@ -113,10 +113,11 @@ type compiler struct {
 	// text is what the nodes being lowered point into; option names it if it is not the query.
 	text, option string
 
-	query     *syntax.Query
-	namespace Namespace
-	terms     int
-	warnings  []string
+	query        *syntax.Query
+	namespace    Namespace
+	terms        int
+	warnings     []string
+	namedSources []string
 }
 
 // warn notes something that is valid but probably not what was meant.

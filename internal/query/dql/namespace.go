@@ -1,6 +1,7 @@
 package dql
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,6 +16,8 @@ import (
 
 // DefaultIndex is the index used when none is named.
 const DefaultIndex = "default"
+
+const maxSourceWarnings = 3
 
 // anySourceField names the source in every namespace, metrics included.
 const anySourceField = "__source"
@@ -132,6 +135,23 @@ func (c *compiler) tables(where *expr.Expr) []plan.Table {
 	return tables
 }
 
+// CheckSources warns of each source that the query names and that has no rows at all.
+// It is given every stored source of the query's tables.
+func (q *Query) CheckSources(stored []string) (warnings []string) {
+	c := q.compiler
+	for _, name := range c.namedSources[:min(len(c.namedSources), maxSourceWarnings)] {
+		if slices.Contains(stored, name) {
+			continue
+		}
+		hint := didYouMean(name, stored)
+		if c.query.Namespace == nil {
+			hint = cmp.Or(hint, "for logs, start the query with L::")
+		}
+		warnings = append(warnings, strings.TrimSuffix(fmt.Sprintf("%s has no source %q; %s", c.namespace.Name, name, hint), "; "))
+	}
+	return warnings
+}
+
 // sources returns the condition on the source's name, and the name if there is just one.
 func (c *compiler) sources() (condition *expr.Expr, only string) {
 	source := expr.Column(column.SourceName)
@@ -157,6 +177,7 @@ func (c *compiler) sources() (condition *expr.Expr, only string) {
 	if len(c.query.Sources) == 0 {
 		return nil, ""
 	}
+	c.namedSources = names
 	if len(names) == 1 && len(options) == 0 {
 		only = names[0]
 	}

@@ -247,10 +247,15 @@ func (c *collector) extend(v, values *column.Vector) error {
 		if int64(len(v.Data))+text > maxColumnBytes {
 			return errColumnTooLarge
 		}
-		if err := c.charge(text); err != nil {
+		// Growing copies the column, and for a moment both copies exist.
+		copying := int64(0)
+		if v.Len()+max(c.room, values.Len()) > cap(v.Words) || len(v.Data)+int(text) > cap(v.Data) {
+			copying = before
+		}
+		if err := c.charge(text + copying); err != nil {
 			return err
 		}
-		before += text
+		before += text + copying
 		v.Words = slices.Grow(v.Words, c.room)
 		v.AppendAll(values)
 	}

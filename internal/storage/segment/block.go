@@ -33,6 +33,9 @@ func (b *block) Column(ctx context.Context, name string) (*column.Vector, error)
 // Lend implements column.Lender.
 func (b *block) Lend(ctx context.Context, name string, buffer *column.Vector) (*column.Vector, error) {
 	field, hasColumn := b.reader.byName[name]
+	if name == column.RareName {
+		field, hasColumn = rareField, true
+	}
 	switch {
 	case !hasColumn:
 		return b.rareColumn(ctx, name)

@@ -46,7 +46,9 @@ func (s *Store) reserve(ctx context.Context, size int64) error {
 func (s *Store) tryReserve(size int64) (<-chan struct{}, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if used := s.view.headBytes() + s.reserved; used == 0 || used+size <= s.options.HeadBytes {
+	// One slow query's snapshot does not stop writes, but the heads held by many slow them down.
+	pinned := max(0, s.pins.bytes-s.options.HeadBytes/2)
+	if used := s.view.headBytes() + s.reserved + pinned; used == pinned && pinned <= s.options.HeadBytes/2 || used+size <= s.options.HeadBytes {
 		s.reserved += size
 		return nil, nil
 	}
@@ -67,7 +69,7 @@ func (s *Store) unreserve(size int64) {
 func (s *Store) noRoom() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := fmt.Errorf("%w: unsealed rows have filled their %d bytes of memory for %s", ErrOverloaded, s.options.HeadBytes, s.options.RoomWait)
+	err := fmt.Errorf("%w: rows that are unsealed, or held by slow queries, have filled their %d bytes of memory for %s", ErrOverloaded, s.options.HeadBytes, s.options.RoomWait)
 	if s.sealFailure != nil {
 		err = fmt.Errorf("%w: %w", err, s.sealFailure)
 	}

@@ -69,6 +69,7 @@ func (s *Store) sealNext(ctx context.Context) error {
 	defer s.mu.Unlock()
 	if s.sealFailure = err; err == nil {
 		s.counters.Seals++
+		s.pins.sealed(v)
 	}
 	// A waiting write that this satisfies must not prompt another seal.
 	notify(s.roomChanged)

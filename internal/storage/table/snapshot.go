@@ -33,6 +33,7 @@ func (v view) headBytes() (size int64) {
 
 // Snapshot is an unchanging set of rows. It is safe for concurrent use.
 type Snapshot struct {
+	store    *Store
 	view     view
 	released atomic.Bool
 }
@@ -43,13 +44,21 @@ func (s *Store) Snapshot() *Snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.view.catalog.readers.Add(1)
-	return &Snapshot{view: s.view}
+	s.pins.hold(s.view, 1)
+	return &Snapshot{store: s, view: s.view}
 }
 
 // Release ends the use of the snapshot and its blocks. A second call does nothing.
 func (s *Snapshot) Release() {
-	if !s.released.Swap(true) {
-		s.view.catalog.readers.Add(-1)
+	if s.released.Swap(true) {
+		return
+	}
+	s.view.catalog.readers.Add(-1)
+	s.store.mu.Lock()
+	defer s.store.mu.Unlock()
+	before := s.store.pins.bytes
+	if s.store.pins.hold(s.view, -1); s.store.pins.bytes < before {
+		notify(s.store.roomChanged)
 	}
 }
 

@@ -45,7 +45,8 @@ type Store struct {
 	frozenKeys  map[keyHash]keyEntry
 	busyKeys    map[keyHash]chan struct{} // closed when the write that holds the key ends
 	reserved    int64                     // head bytes promised to writes under way
-	roomChanged chan struct{}             // non-nil while a write waits for room
+	pins        pins
+	roomChanged chan struct{} // non-nil while a write waits for room
 	committed   chan struct{}
 	sealFailure error // of the last attempt
 	fenced      error
