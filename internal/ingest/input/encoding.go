@@ -3,6 +3,7 @@ package input
 import (
 	"bytes"
 	"io"
+	"math/bits"
 	"strings"
 	"unicode/utf8"
 
@@ -37,6 +38,26 @@ var notText = []struct{ magic, advice string }{
 	{"\x28\xb5\x2f\xfd", "compressed with zstd; decompress it"},
 	{"\xfd7zXZ\x00", "compressed with xz; decompress it"},
 	{"BZh91AY&SY", "compressed with bzip2; decompress it"},
+	{"\x7fELF", "an executable; give a log or a table instead"},
+}
+
+// isBinary looks for zero bytes among many and varied control characters. A damaged log
+// has the zeros alone, and a format that separates with control characters uses few kinds.
+func isBinary(head []byte) bool {
+	if bytes.IndexByte(head, 0) < 0 {
+		return false
+	}
+	var kinds uint32
+	odd, counted := 0, 0
+	for i, b := range head {
+		if b == 0 && i > 0 && head[i-1] == 0 {
+			continue // Padding of any length counts once.
+		}
+		if counted++; b < ' ' && (b < '\a' || b > '\r') && b != '\x1b' {
+			odd, kinds = odd+1, kinds|1<<b
+		}
+	}
+	return bits.OnesCount32(kinds) > 4 && 20*odd > counted
 }
 
 // chooseEncoding looks at the first bytes, and if they are not UTF-8 reads them again through a decoder.

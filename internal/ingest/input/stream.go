@@ -60,6 +60,9 @@ func (s *Stream) Open(r io.Reader, o Options) error {
 	if err := s.chooseEncoding(o); err != nil {
 		return err
 	}
+	if isBinary(s.buf) { // By now UTF-16 and UTF-32 have lost their zeros.
+		return Errorf(0, "the input is not text: it is a binary file; export its data as JSON lines or CSV")
+	}
 	s.crEndsLines = !o.KeepCR && mostlyCR(s.buf)
 	s.admit()
 	return s.err

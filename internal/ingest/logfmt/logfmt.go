@@ -91,7 +91,12 @@ func (p *parser) parse(line string, set func(key string, v column.Value, spellin
 			pairs++
 		case strings.HasPrefix(rest, "="):
 			end = wordEnd(rest)
-			set(key, rows.Typed(rest[1:end]), rest[1:end])
+			word := rest[1:end]
+			v := rows.Typed(word)
+			if v.Kind().IsNumber() && rows.NamesVersion(key) {
+				v = column.StringValue(word)
+			}
+			set(key, v, word)
 			rest = rest[end:]
 			pairs++
 		default:

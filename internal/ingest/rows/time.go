@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/weirdb/weir/internal/ingest/input"
 	"github.com/weirdb/weir/internal/ingest/times"
@@ -126,6 +127,7 @@ func (w *Writer) EndSpelled(spelling string) error {
 // timeOf reads a time, or flags the row and returns the arrival time. Its error refuses the input.
 func (w *Writer) timeOf(spelling string) (nanos int64, found bool, err error) {
 	if nanos, ok := times.UTC(spelling); ok {
+		w.previous = nanos
 		return nanos, true, nil
 	}
 	if spelling == "" {
@@ -138,24 +140,29 @@ func (w *Writer) timeOf(spelling string) (nanos int64, found bool, err error) {
 		if err != nil {
 			return 0, false, err
 		}
-		nanos, fault = w.readStamp(&stamp, order)
+		nanos, fault = w.readStamp(&stamp, order, spelling)
 	} else {
 		nanos, fault = w.readEpoch(strings.TrimSpace(spelling))
 	}
 	if fault != nil {
 		w.Flag("the time " + input.Quote(spelling) + " " + fault.Error())
 		nanos = w.Now.UnixNano()
+	} else {
+		w.previous = nanos
 	}
 	return nanos, fault == nil, nil
 }
 
-func (w *Writer) readStamp(stamp *times.Stamp, order times.Order) (int64, error) {
+func (w *Writer) readStamp(stamp *times.Stamp, order times.Order, spelling string) (int64, error) {
 	if stamp.NoYear && !w.notedYear {
 		w.notedYear = true
 		w.Report.Notef("dates without a year, as on line %d, are taken to be within the past year", w.in.Line())
 	}
 	nanos, fault := stamp.Nanos(order, w.Zone, w.Now)
 	if fault == nil {
+		if stamp.Repeated || stamp.Skipped {
+			nanos = w.atClockChange(stamp, nanos, spelling)
+		}
 		return nanos, nil
 	}
 	if _, ok := errors.AsType[*times.ZoneError](fault); ok {
@@ -165,6 +172,26 @@ func (w *Writer) readStamp(stamp *times.Stamp, order times.Order) (int64, error)
 		return 0, fmt.Errorf("%w with %s", fault, w.Style.Option("date_order", w.DateOrder.String()))
 	}
 	return 0, fault
+}
+
+// atClockChange settles a local time that occurs twice or not at all, and notes the first of each.
+func (w *Writer) atClockChange(stamp *times.Stamp, nanos int64, spelling string) int64 {
+	noted, cause := &w.notedSkipped, "does not occur in %s, where the clocks go forward, so such times take the offset from before the change"
+	if stamp.Repeated {
+		noted, cause = &w.notedRepeated, "occurs twice in %s, where the clocks go back, so such times are the earlier one unless the row before shows the change"
+		nanos = times.Following(w.previous, nanos, w.Zone)
+	}
+	if !*noted {
+		*noted = true
+		at := time.Unix(0, nanos).In(w.Zone)
+		if stamp.Skipped { // Show the offset that was used.
+			change, _ := at.ZoneBounds()
+			at = change.Add(-time.Second)
+		}
+		w.Report.Notef("line %d: the time %s "+cause+"; to be exact, write an offset such as %s",
+			w.in.Line(), input.Quote(spelling), w.Zone, at.Format("-07:00"))
+	}
+	return nanos
 }
 
 func (w *Writer) readEpoch(spelling string) (int64, error) {

@@ -14,6 +14,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/weirdb/weir/internal/ingest/input"
 	"github.com/weirdb/weir/internal/ingest/times"
@@ -57,6 +59,10 @@ type Writer struct {
 	timeless   int // rows that took the arrival time for want of another
 	notedEpoch bool
 	notedYear  bool
+
+	previous      int64 // the last time that a row gave
+	notedRepeated bool
+	notedSkipped  bool
 }
 
 // Field is a handle for a name. It lasts as long as its Writer keeps the same TimeField.
@@ -79,7 +85,7 @@ func (w *Writer) Open(in *input.Stream, o Options, emit func(*column.Batch) erro
 	}
 	builder.Reuse(o.Source, emit)
 	*w = Writer{Options: o, Report: NewReport(), in: in, builder: builder, held: w.held[:0], heldText: w.heldText[:0]}
-	w.dates.possible = times.AnyOrder
+	w.dates.possible, w.previous = times.AnyOrder, column.MinTime
 }
 
 // Run parses the whole input and emits the last rows.
@@ -213,4 +219,18 @@ func Number(word string) column.Value {
 		return column.Value{}
 	}
 	return column.ParseNumber(word)
+}
+
+// NamesVersion reports whether the last word of a name says that its values are versions,
+// where 1.10 is not 1.1. Only a whole word counts, or "turnover" and "conversion" would.
+func NamesVersion(name string) bool {
+	for _, word := range [...]string{"version", "ver", "release"} {
+		at := len(name) - len(word)
+		if at < 0 || name[at]|0x20 != word[0] || !strings.EqualFold(name[at:], word) {
+			continue
+		}
+		before, _ := utf8.DecodeLastRuneInString(name[:at])
+		return !unicode.IsLetter(before) || name[at] != word[0] && (unicode.IsLower(before) || name[at+1] == word[1])
+	}
+	return false
 }

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,7 +17,7 @@ import (
 type tableColumn struct {
 	name  string
 	field rows.Field
-	codes bool // it has ids such as 007, so its other digits are ids too
+	codes bool // it has ids such as 007 or versions, so its other digits are text too
 	days  bool // it has dates as a spreadsheet counts them
 
 	shown       Decimal // the marks that its values prove
@@ -177,6 +179,25 @@ func hasUnit(cell string) bool {
 
 // isCode reports whether digits would lose something as a number.
 func isCode(cell string) bool { return leadingDigits(cell) == len(cell) && rows.Number(cell).IsNull() }
+
+// holdsVersions reports whether a column's name or values show that 1.10 is not 1.1 there.
+func holdsVersions(name string, values []string, report *rows.Report) bool {
+	if rows.NamesVersion(name) {
+		return true
+	}
+	at := slices.IndexFunc(values, isVersion)
+	if at >= 0 && slices.ContainsFunc(values, func(cell string) bool { return !rows.Number(cell).IsNull() }) {
+		report.Notef("the column %s has versions such as %s, so all of it is stored as text", input.Quote(name), input.Quote(values[at]))
+	}
+	return at >= 0
+}
+
+var dottedVersion = regexp.MustCompile(`^[vV]?\d+(\.\d+){2,}([-+][\w.+-]+)?$`)
+
+// isVersion recognises 1.2.3, but not the amount 1.234.567 or the date 31.05.2026.
+func isVersion(cell string) bool {
+	return strings.Count(cell, ".") > 1 && dottedVersion.MatchString(cell) && !isTyped(cell)
+}
 
 // days reads a spreadsheet's count of days between 1982 and 2064. As an epoch it would fall on 1 January 1970.
 func days(cell string) (float64, bool) {

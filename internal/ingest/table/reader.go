@@ -64,6 +64,7 @@ func (l *Layout) describeColumns(out *rows.Writer) []tableColumn {
 		values := l.column(i)
 		columns[i] = tableColumn{name: name, codes: slices.ContainsFunc(values, isCode)}
 		if i != l.timeColumn {
+			columns[i].codes = columns[i].codes || holdsVersions(name, values, &out.Report)
 			continue
 		}
 		counts, others := 0, 0

@@ -61,6 +61,8 @@ type Stamp struct {
 	Dotted bool
 	// NoYear is set for a date such as syslog's "May  4".
 	NoYear bool
+	// Repeated and Skipped are set by Nanos for a local time that occurs twice, or not at all.
+	Repeated, Skipped bool
 }
 
 // Ordered reports whether the spelling leaves the order of the date open.
@@ -115,7 +117,8 @@ func (e *ZoneError) Error() string {
 }
 
 // Nanos returns the instant. A missing year is the latest that puts the date no
-// more than two days after now.
+// more than two days after now. A Repeated time is the earlier of its instants,
+// and a Skipped one has the offset from before the change.
 func (s *Stamp) Nanos(order Order, zone *time.Location, now time.Time) (int64, error) {
 	year, month, day := s.dateIn(order)
 	if s.NoYear {
@@ -141,7 +144,7 @@ func (s *Stamp) Nanos(order Order, zone *time.Location, now time.Time) (int64, e
 		}
 		seconds -= int64(offset)
 	case zone != time.UTC:
-		seconds = time.Date(year, time.Month(month), day, 0, 0, int(s.clock/time.Second), 0, zone).Unix()
+		seconds = s.local(seconds, zone)
 	}
 	if seconds < column.MinTime/1e9 || seconds >= column.MaxTime/1e9 {
 		return 0, ErrRange

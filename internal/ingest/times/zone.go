@@ -3,6 +3,7 @@ package times
 import (
 	"math"
 	"strings"
+	"time"
 )
 
 const severalMeanings = math.MaxInt32
@@ -86,4 +87,36 @@ func (s *scanner) zoneRemark() {
 	default:
 		s.at = afterOffset
 	}
+}
+
+// local turns a clock reading into an instant. Near a change of the clocks, time.Date
+// picks a side that depends on the zone, and does not say that there was a choice.
+func (s *Stamp) local(wall int64, zone *time.Location) int64 {
+	before, after := offsetAt(zone, wall-86400), offsetAt(zone, wall+86400)
+	if before == after {
+		return wall - before
+	}
+	fitsBefore, fitsAfter := offsetAt(zone, wall-before) == before, offsetAt(zone, wall-after) == after
+	s.Repeated, s.Skipped = fitsBefore && fitsAfter, !fitsBefore && !fitsAfter
+	if fitsAfter && !fitsBefore {
+		return wall - after
+	}
+	return wall - before
+}
+
+func offsetAt(zone *time.Location, seconds int64) int64 {
+	_, offset := time.Unix(seconds, 0).In(zone).Zone()
+	return int64(offset)
+}
+
+// Following returns the instant of a Repeated time that comes after previous, given its
+// earlier instant. A small step back is taken for rows that are slightly out of order.
+func Following(previous, earlier int64, zone *time.Location) int64 {
+	first := time.Unix(0, earlier).In(zone)
+	_, change := first.ZoneBounds()
+	shift := (offsetAt(zone, first.Unix()) - offsetAt(zone, change.Unix())) * 1e9
+	if previous >= change.UnixNano() || previous > earlier+shift/2 {
+		return earlier + shift
+	}
+	return earlier
 }

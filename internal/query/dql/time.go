@@ -84,6 +84,9 @@ func (c *compiler) point(node syntax.Expr) int64 {
 		return t
 	case *syntax.Date:
 		v := p.Value
+		if p.Absolute {
+			return nanoseconds(v)
+		}
 		return nanoseconds(time.Date(v.Year(), v.Month(), v.Day(), v.Hour(), v.Minute(), v.Second(), v.Nanosecond(), c.request.Zone))
 	}
 	c.fail(node, "expected a duration, an epoch or a date", "")

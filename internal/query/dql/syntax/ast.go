@@ -150,7 +150,8 @@ type Duration struct {
 // Date is a calendar date with an optional clock time, found only in a Time.
 type Date struct {
 	Span
-	Value time.Time // the written wall-clock reading, held as UTC
+	Value    time.Time // in UTC: the instant if Absolute, else the written wall-clock reading
+	Absolute bool      // Z or an offset was written
 }
 
 // String is a string literal, with escapes or base64 decoded.

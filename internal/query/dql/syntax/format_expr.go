@@ -26,7 +26,7 @@ func (p *printer) expr(expr Expr) {
 	case *Duration:
 		p.write(formatDuration(e.Value))
 	case *Date:
-		p.write(strings.TrimSuffix(e.Value.Format(time.DateTime), " 00:00:00"))
+		p.write(formatDate(e))
 	case *String:
 		p.write(quoteString(e.Value))
 	case *Regex:
@@ -193,4 +193,11 @@ func formatFloat(value float64) string {
 		text += ".0"
 	}
 	return text
+}
+
+func formatDate(d *Date) string {
+	if d.Absolute {
+		return d.Value.UTC().Format(time.RFC3339Nano)
+	}
+	return strings.TrimSuffix(d.Value.Format(time.DateTime+".999999999"), " 00:00:00")
 }

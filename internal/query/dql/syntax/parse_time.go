@@ -114,19 +114,38 @@ func (p *parser) point() Expr {
 // minus signs and colons are not operators and slot separators.
 func (p *parser) date() *Date {
 	start := p.peek().Start
-	layout := time.DateOnly
-	if hasShape(p.text[start:], "0000-00-00 00:00:00") {
-		layout = time.DateTime
-	}
-	span := Span{start, start + len(layout)}
+	layout, length, absolute := dateLayout(p.text[start:])
+	span := Span{start, start + length}
 	for p.peek().Start < span.End {
 		p.next()
 	}
-	value, err := time.Parse(layout, p.text[span.Start:span.End])
-	if err != nil || p.peekAt(-1).End != span.End || p.at(tokInteger) {
-		p.fail(p.since(start), "this is not a valid date", "write a real one as YYYY-MM-DD or YYYY-MM-DD hh:mm:ss")
+	value, err := time.Parse(layout, strings.ToUpper(p.text[span.Start:span.End]))
+	value = value.UTC() // An offset can move it to a year that cannot be written.
+	if err != nil || value.Year() < 0 || value.Year() > 9999 || p.peekAt(-1).End != span.End || p.at(tokInteger) {
+		p.fail(p.since(start), "this is not a valid date", "write a real one as YYYY-MM-DD, YYYY-MM-DD hh:mm:ss or YYYY-MM-DDThh:mm:ssZ")
 	}
-	return &Date{span, value}
+	return &Date{span, value, absolute}
+}
+
+// dateLayout measures the date with which text starts, and reports whether it has an offset.
+func dateLayout(text string) (layout string, length int, absolute bool) {
+	switch {
+	case hasShape(text, "0000-00-00 00:00:00"):
+		layout = time.DateTime
+	case hasShape(text, "0000-00-00T00:00:00"), hasShape(text, "0000-00-00t00:00:00"):
+		layout = "2006-01-02T15:04:05"
+	default:
+		return time.DateOnly, len(time.DateOnly), false
+	}
+	if length = len(layout); hasShape(text[length:], ".0") {
+		length = digitsEnd(text, length+1)
+	}
+	for _, offset := range []string{"Z", "z", "+00:00", "-00:00"} {
+		if hasShape(text[length:], offset) {
+			return layout + "Z07:00", length + len(offset), true
+		}
+	}
+	return layout, length, false
 }
 
 // hasShape reports whether text starts with shape, where 0 is any digit.
