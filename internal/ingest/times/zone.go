@@ -115,7 +115,7 @@ func Following(previous, earlier int64, zone *time.Location) int64 {
 	first := time.Unix(0, earlier).In(zone)
 	_, change := first.ZoneBounds()
 	shift := (offsetAt(zone, first.Unix()) - offsetAt(zone, change.Unix())) * 1e9
-	if previous >= change.UnixNano() || previous > earlier+shift/2 {
+	if previous >= change.UnixNano() || previous >= earlier+shift/2 {
 		return earlier + shift
 	}
 	return earlier

@@ -97,7 +97,8 @@ type collector struct {
 	place map[string]int
 	meter meter
 	// room is how many rows to make room for at once, when more are known to be coming.
-	room int
+	room   int
+	firsts []uint16
 }
 
 func (r *Run) newCollector(n *plan.Project) *collector {
@@ -166,28 +167,39 @@ func (c *collector) prune(keep func(*Result, int) []int) error {
 // split notes where runs start among the next rows.
 func (c *collector) split(keys []*column.Vector, rows int) error {
 	const runBytes = 16
+	c.firsts = slices.Grow(c.firsts[:0], rows)
 	for row := 0; row < rows; row = runEnd(keys, row, rows) {
-		last, same := len(c.Starts)-1, len(c.Starts) > 0
+		same := row > 0 || len(c.Starts) > 0
 		for k := 0; same && k < len(keys); k++ {
-			same = keys[k].At(row) == c.Keys[k].At(last)
-		}
-		if same {
-			continue
-		}
-		size := runBytes
-		for k, v := range keys {
-			value := v.At(row)
-			if c.Keys[k].Append(value); len(c.Keys[k].Data) > maxColumnBytes {
-				return errColumnTooLarge
+			if row > 0 {
+				same = keys[k].At(row) == keys[k].At(row-1)
+			} else {
+				same = keys[k].At(0) == c.Keys[k].At(len(c.Starts)-1)
 			}
-			size += runBytes + len(value.Text())
 		}
-		c.Starts = append(c.Starts, c.Rows+row)
-		if err := c.charge(int64(size)); err != nil {
-			return err
+		if !same {
+			c.firsts = append(c.firsts, uint16(row))
 		}
 	}
-	return nil
+	if len(c.firsts) == 0 {
+		return nil
+	}
+	size := runBytes * len(c.firsts) * (1 + len(keys))
+	for k, v := range keys {
+		values := column.Gather(new(column.Scratch), v, c.firsts)
+		text := values.TextBytes()
+		if len(c.Keys[k].Data)+text > maxColumnBytes {
+			return errColumnTooLarge
+		} else if err := c.charge(int64(text)); err != nil {
+			return err
+		}
+		c.Keys[k].AppendAll(values)
+	}
+	c.Starts = slices.Grow(c.Starts, len(c.firsts))
+	for _, row := range c.firsts {
+		c.Starts = append(c.Starts, c.Rows+int(row))
+	}
+	return c.charge(int64(size))
 }
 
 // runEnd returns the first row after start whose keys may differ, going by codes alone.

@@ -59,6 +59,7 @@ func byGroup(states *grid.Grid) (points []point, ends []uint32) {
 
 func (f *finisher) emitAll(ctx context.Context, filled []int64) error {
 	points, ends := byGroup(f.states)
+	f.groups = make([]uint32, 0, min(len(ends), column.MaxRows))
 	f.remaining = max(len(points), len(filled)*len(ends))
 	start := uint32(0)
 	for group, end := range ends {

@@ -88,32 +88,75 @@ func (b *body) reach(level int) column.Range {
 	return column.Range{Start: b.tiers[level].since, End: b.tiers[level-1].since}
 }
 
-// change is the states of some rows within the reach of one tier, in cells of its width.
+// change is the states of some rows within the reach of one tier.
 type change struct {
 	level int
-	cells *grid.Grid
+	// cells holds them for that tier and then for each coarser one.
+	cells []*grid.Grid
 	rows  int64
+}
+
+// newChange rolls states up tier by tier, so that each merges only the few cells of the one before.
+func (b *body) newChange(level int, cells *grid.Grid, rows int64) change {
+	c := change{level, []*grid.Grid{cells}, rows}
+	for _, t := range b.tiers[level+1:] {
+		distinct, previous := 0, int64(0)
+		for i, cell := range cells.Cells() {
+			if start := column.Floor(cell.Start, t.width); i == 0 || start != previous {
+				distinct, previous = distinct+1, start
+			}
+		}
+		// A step that joins few cells would cost more than it saves, and hold memory besides.
+		if 2*distinct <= len(cells.Cells()) {
+			coarser := grid.New(cells.Groups, plan.Types(b.states))
+			rollUp(grid.NewMerger(cells.Groups, cells.Groups, nil), cells, coarser, t.width)
+			cells = coarser
+		}
+		c.cells = append(c.cells, cells)
+	}
+	return c
+}
+
+func rollUp(merger *grid.Merger, from, into *grid.Grid, width int64) {
+	for _, cell := range from.Cells() {
+		merger.Add(from, cell, into, column.Floor(cell.Start, width))
+	}
+	merger.Flush()
+	into.Sort()
 }
 
 // absorb merges changes into their tiers and all coarser ones.
 func (b *body) absorb(changes []change) {
 	for _, c := range changes {
-		merger := grid.NewMerger(c.cells.Groups, b.groups, nil)
-		for level := c.level; level < len(b.tiers); level++ {
-			t := &b.tiers[level]
-			for _, cell := range c.cells.Cells() {
-				merger.Add(c.cells, cell, t.cells, column.Floor(cell.Start, t.width))
-			}
-			merger.Flush()
-			t.cells.Sort()
+		merger := grid.NewMerger(c.cells[0].Groups, b.groups, nil)
+		for i, cells := range c.cells {
+			t := &b.tiers[c.level+i]
+			rollUp(merger, cells, t.cells, t.width)
 			t.rows += c.rows
 		}
 	}
 	for level := len(b.tiers) - 2; level >= 0; level-- {
 		if t := b.tiers[level]; t.cells.Bytes() > max(largeTierBytes, rawBytesPerRow*t.rows) {
-			b.keepNewest(level, largeTierBytes/4)
+			b.cutBack(level)
 		}
 	}
+}
+
+// cutBack shortens a tier that is not worth its size. The first time, old history may be to blame, so
+// the newest cells stay. After that it is the rows themselves, and feeding the tier would
+// only slow writes, so it skips ahead by many times what it held before it tries again.
+func (b *body) cutBack(level int) {
+	const restFactor = 16
+	t := b.tiers[level]
+	if t.since == column.MinTime {
+		b.keepNewest(level, largeTierBytes/4)
+		return
+	}
+	// The middle cell stands for the present, which a stray row from the future would not.
+	cells := t.cells.Cells()
+	middle := cells[len(cells)/2].Start
+	rest := min(2*restFactor*length(column.Range{Start: cells[0].Start, End: middle + t.width}), float64(plan.Day))
+	b.forgetBefore(level, min(column.Ceil(middle+int64(rest), t.width), column.MaxTime))
 }
 
 // keepNewest cuts a tier that has more down to about this many bytes of its newest cells.

@@ -195,7 +195,7 @@ func (m *Manager) fold(ctx context.Context, snapshot *table.Snapshot, s *summary
 			return err
 		}
 		if rows := piece.Rows.Load() + piece.SkippedRows.Load(); rows > 0 {
-			changes = append(changes, change{level, cells, rows})
+			changes = append(changes, b.newChange(level, cells, rows))
 			s.changed = s.changed || cells.Slots() > 0
 		}
 	}
