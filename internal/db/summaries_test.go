@@ -223,8 +223,7 @@ func TestAFineTierNoSmallerThanItsRowsKeepsOnlyItsNewestCells(t *testing.T) {
 	f.expect(q, FromStates)
 
 	// More rows of the same kind show that it is not worth feeding.
-	f.series("web", testTime.Add(-10*time.Minute), 10*time.Millisecond, 59_000, 4000, requestFields)
-	f.series("web", testTime, 20*time.Millisecond, 50_000, 4000, requestFields)
+	f.series("web", testTime.Add(-10*time.Minute), 20*time.Millisecond, 75_000, 400, requestFields)
 	f.settle()
 	if finest := f.summaries(1)[0].Tiers[0]; finest.States != 0 || finest.Since.After(testTime.Add(25*time.Hour)) {
 		t.Fatalf("the finest tier is %+v", finest)
