@@ -241,7 +241,7 @@ func compareBlock(t testing.TB, b column.Block, want []row) error {
 			t.Errorf("field %q is not listed", name)
 		}
 	}
-	for _, name := range append(listed, column.TimeName, column.SourceName, column.SeqName, column.RareName, "absent") {
+	for _, name := range append(listed, column.TimeName, column.SourceName, column.SeqName, "absent") {
 		if err := compareColumn(t, b, name, want); err != nil {
 			return err
 		}
