@@ -2,6 +2,7 @@ package db
 
 import (
 	"context"
+	"time"
 
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/column"
@@ -22,9 +23,14 @@ type Producer func(emit func(*column.Batch) error) (receipt []byte, err error)
 //
 // Errors matching table.ErrOverloaded or memory.ErrBusy ask for a retry; memory.ErrTooLarge, for smaller requests.
 func (db *DB) Write(ctx context.Context, to table.ID, key string, produce Producer) (table.Ack, error) {
+	return db.WriteKeyed(ctx, to, key, 0, produce)
+}
+
+// WriteKeyed is Write with a key that holds for this long, or for 24 hours if that is zero.
+func (db *DB) WriteKeyed(ctx context.Context, to table.ID, key string, lifetime time.Duration, produce Producer) (table.Ack, error) {
 	account := db.writes.Open()
 	defer account.Close()
-	write := table.Write{Table: to, Key: key}
+	write := table.Write{Table: to, Key: key, KeyLifetime: lifetime}
 	if err := db.gather(ctx, &write, account, produce); err != nil {
 		return table.Ack{}, err
 	}

@@ -57,7 +57,7 @@ func (b *Batch) Len() int { return len(b.Times) }
 
 // Bounds implements Block.
 func (b *Batch) Bounds() Bounds {
-	return Bounds{b.Source, b.Len(), b.Times[0], b.Times[b.Len()-1], b.MinSeq, b.MaxSeq}
+	return Bounds{Source: b.Source, Rows: b.Len(), MinTime: b.Times[0], MaxTime: b.Times[b.Len()-1], MinSeq: b.MinSeq, MaxSeq: b.MaxSeq}
 }
 
 // Bytes estimates the memory that b holds.

@@ -9,12 +9,13 @@ import (
 
 // Names of the columns that every row has, and other names that no field may take.
 const (
-	TimeName   = "time"    // Int: nanoseconds since 1970
-	SourceName = "source"  // String
-	SeqName    = "__seq"   // Int: the row's sequence number
-	RareName   = "__rare"  // the overflow column; see AppendRare
-	TableName  = "index"   // String: supplied by the scan, not stored
-	DocIDName  = "__docid" // derived by queries, not stored
+	TimeName   = "time"     // Int: nanoseconds since 1970
+	SourceName = "source"   // String
+	SeqName    = "__seq"    // Int: the row's sequence number
+	RareName   = "__rare"   // the overflow column; see AppendRare
+	TableName  = "index"    // String: supplied by the scan, not stored
+	DocIDName  = "__docid"  // derived by queries, not stored
+	SeriesName = "__series" // String: the row's whole set of tags, empty if it has none; derived by its block
 )
 
 // StoredName returns the name under which a row's own field is kept. A reserved
@@ -29,7 +30,7 @@ func StoredName(name string) string {
 // IsReserved reports whether no stored field can have this name.
 func IsReserved(name string) bool {
 	switch name {
-	case TimeName, SourceName, SeqName, RareName, TableName, DocIDName:
+	case TimeName, SourceName, SeqName, RareName, TableName, DocIDName, SeriesName:
 		return true
 	}
 	return false
@@ -60,9 +61,9 @@ func Borrow(ctx context.Context, from Columns, name string, buffer *Vector) (*Ve
 	return from.Column(ctx, name)
 }
 
-// Block is stored rows of one source, in order of time and sequence number.
+// Block is stored rows of one source, in order of time and sequence number, or see Bounds.BySeries.
 // Besides its fields it has the columns TimeName (flat, all Int), SeqName (the
-// same), SourceName and RareName.
+// same), SourceName, SeriesName and RareName.
 type Block interface {
 	Columns
 	Bounds() Bounds
@@ -79,6 +80,8 @@ type Bounds struct {
 	Rows             int
 	MinTime, MaxTime int64
 	MinSeq, MaxSeq   uint64
+	// BySeries says that the rows of each series lie together, and only they are in order of time.
+	BySeries bool
 }
 
 // Times returns the smallest range that holds every row.
@@ -90,6 +93,17 @@ type Selection struct {
 	Source   func(name string) bool // nil selects every source
 	Times    Ranges
 	AfterSeq uint64
+	// Tests all hold for every row that is wanted, which lets storage skip series by their tags.
+	Tests []FieldTest
+}
+
+// FieldTest is a condition on one field, or on SeriesName.
+type FieldTest struct {
+	Name string
+	// Passes is given null for a row that lacks the field. It is not safe for concurrent use.
+	Passes func(Value) bool
+	// Texts, unless nil, lists the only strings that can pass.
+	Texts []string
 }
 
 // MayHold reports whether rows within b may be selected.

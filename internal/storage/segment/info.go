@@ -55,7 +55,7 @@ func (i *Info) MayHold(sel *column.Selection) bool {
 	if i.MaxSeq <= sel.AfterSeq || len(sel.Times.Overlapping(i.Times())) == 0 {
 		return false
 	}
-	return len(i.Sources) == 0 || slices.ContainsFunc(i.Sources, func(s SourceInfo) bool { return sel.MayHold(column.Bounds(s)) })
+	return len(i.Sources) == 0 || slices.ContainsFunc(i.Sources, func(s SourceInfo) bool { return sel.MayHold(column.Bounds{Source: s.Source, Rows: s.Rows, MinTime: s.MinTime, MaxTime: s.MaxTime, MinSeq: s.MinSeq, MaxSeq: s.MaxSeq}) })
 }
 
 // describe derives Info from the bytes of a sealed file, so that the manifest
@@ -76,7 +76,7 @@ func describe(name string, data []byte, indexOffset, indexLength int64) (Info, e
 		b := x.sources[i].bounds
 		all = widen(all, b)
 		if listed = listed && len(b.Source) <= maxListedSourceName && utf8.ValidString(b.Source); listed {
-			info.Sources = append(info.Sources, SourceInfo(b))
+			info.Sources = append(info.Sources, SourceInfo{b.Source, b.Rows, b.MinTime, b.MaxTime, b.MinSeq, b.MaxSeq})
 		}
 	}
 	if !listed {

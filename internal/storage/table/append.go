@@ -1,11 +1,13 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/storage/wal"
@@ -20,9 +22,11 @@ type Write struct {
 	// Batches need no sequence numbers. The store keeps their columns, which must
 	// not change afterwards.
 	Batches []*column.Batch
-	// Key, unless empty, makes a repeat within 24 hours store nothing, whatever
+	// Key, unless empty, makes a repeat within KeyLifetime store nothing, whatever
 	// its table or rows.
 	Key string
+	// KeyLifetime defaults to 24 hours.
+	KeyLifetime time.Duration
 	// Receipt is kept with Key and returned for each repeat.
 	Receipt []byte
 }
@@ -32,6 +36,15 @@ type Ack struct {
 	Seq      uint64 // of the write's last row; without rows, of the last row before it
 	Repeated bool   // the key was known, and Seq and Receipt are those of its first write
 	Receipt  []byte
+	// Refused lists the rows that were left out, by cause. The others are stored.
+	Refused []Refusal
+}
+
+// Refusal counts rows that the store will not hold, however often they are sent.
+type Refusal struct {
+	Cause   string // a short constant, fit for a metric's label
+	Message string
+	Rows    int
 }
 
 // Append stores all the rows of w or none. After an error that does not match
@@ -76,7 +89,7 @@ func (s *Store) write(ctx context.Context, w Write) (Ack, error) {
 		if ack, err := s.checkKey(ctx, hash); err != nil || ack.Repeated {
 			return ack, err
 		}
-		rec.key = &keyEntry{hash: hash, expires: s.options.Now().Add(keyLifetime).UnixNano(), receipt: string(w.Receipt)}
+		rec.key = &keyEntry{hash: hash, expires: s.options.Now().Add(cmp.Or(w.KeyLifetime, keyLifetime)).UnixNano(), receipt: string(w.Receipt)}
 	}
 
 	size := rec.bytes()
