@@ -47,6 +47,10 @@ type SourceInfo struct {
 	MaxSeq  uint64 `json:"max_seq"`
 }
 
+func (s SourceInfo) bounds() column.Bounds {
+	return column.Bounds{Source: s.Source, Rows: s.Rows, MinTime: s.MinTime, MaxTime: s.MaxTime, MinSeq: s.MinSeq, MaxSeq: s.MaxSeq}
+}
+
 // Times returns the smallest range that holds every row.
 func (i *Info) Times() column.Range { return column.Range{Start: i.MinTime, End: i.MaxTime + 1} }
 
@@ -55,7 +59,7 @@ func (i *Info) MayHold(sel *column.Selection) bool {
 	if i.MaxSeq <= sel.AfterSeq || len(sel.Times.Overlapping(i.Times())) == 0 {
 		return false
 	}
-	return len(i.Sources) == 0 || slices.ContainsFunc(i.Sources, func(s SourceInfo) bool { return sel.MayHold(column.Bounds{Source: s.Source, Rows: s.Rows, MinTime: s.MinTime, MaxTime: s.MaxTime, MinSeq: s.MinSeq, MaxSeq: s.MaxSeq}) })
+	return len(i.Sources) == 0 || slices.ContainsFunc(i.Sources, func(s SourceInfo) bool { return sel.MayHold(s.bounds()) })
 }
 
 // describe derives Info from the bytes of a sealed file, so that the manifest
