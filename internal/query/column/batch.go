@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // MaxFields is how many fields of a batch or segment get columns of their own.
@@ -15,7 +16,7 @@ const MaxFields = 384
 // Field is one named column of a batch.
 type Field struct {
 	Name   string
-	Tag    bool // written as a tag in some row
+	Tag    bool // in every row that has it; see Batch.Rare for a tag of some rows only
 	Values *Vector
 }
 
@@ -25,13 +26,16 @@ type Batch struct {
 	Times  []int64 // ascending
 	Fields []Field // sorted by name, at most MaxFields
 	// Rare is nil, or holds for each row null or a String of AppendRare entries.
-	// No name is both there and in Fields.
+	// A name is both there and in Fields only if it is a tag in some rows and a
+	// field in others: its Field is then no Tag, and the former rows repeat it here.
 	Rare *Vector
 
 	// MinSeq and MaxSeq bound the sequence numbers, which Seqs lists unless they
 	// simply count up from MinSeq. Number and SetSeqs fill all three.
 	MinSeq, MaxSeq uint64
 	Seqs           []int64
+
+	series atomic.Value // holds a seriesMemo
 }
 
 // Number gives the rows consecutive sequence numbers, before the batch is shared.
@@ -90,6 +94,8 @@ func (b *Batch) Column(_ context.Context, name string) (*Vector, error) {
 		return Constant(StringValue(b.Source), b.Len()), nil
 	case RareName:
 		return cmp.Or(b.Rare, Constant(Value{}, b.Len())), nil
+	case SeriesName:
+		return b.seriesColumn()
 	case SeqName:
 		seqs := make([]int64, b.Len())
 		for row := range seqs {
@@ -116,6 +122,20 @@ func (b *Batch) FieldNames(context.Context) ([]string, error) {
 		return names, nil
 	}
 	return WithRareNames(names, b.Rare)
+}
+
+// TagNames implements Block.
+func (b *Batch) TagNames(context.Context) ([]string, error) {
+	var names []string
+	for _, f := range b.Fields {
+		if f.Tag {
+			names = append(names, f.Name)
+		}
+	}
+	if b.Rare == nil {
+		return names, nil
+	}
+	return WithRareTags(names, b.Rare)
 }
 
 // Stats implements Block.
@@ -151,13 +171,15 @@ func (b *Builder) copyRows(from *Batch) error {
 		slots[i] = b.storedSlot(f.Name)
 	}
 	for row, time := range from.Times {
-		for i, f := range from.Fields {
-			b.set(slots[i], f.Values.At(row), f.Tag)
-		}
 		if from.Rare != nil {
 			err := ScanRare(from.Rare.At(row).Text(), func(name string, tag bool, v Value) { b.set(b.storedSlot(name), v, tag) })
 			if err != nil {
 				return err
+			}
+		}
+		for i, f := range from.Fields {
+			if from.Rare == nil || !b.isSet(f.Name) { // The overflow column may have repeated it.
+				b.set(slots[i], f.Values.At(row), f.Tag)
 			}
 		}
 		b.seqs = append(b.seqs, int64(from.Seq(row)))
@@ -166,4 +188,10 @@ func (b *Builder) copyRows(from *Batch) error {
 		}
 	}
 	return nil
+}
+
+// isSet reports whether the current row has a value under a stored name.
+func (b *Builder) isSet(name string) bool {
+	s := b.slots[name]
+	return s != nil && int(s.rows) == len(b.times)+1
 }

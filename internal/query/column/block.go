@@ -15,7 +15,7 @@ const (
 	RareName   = "__rare"   // the overflow column; see AppendRare
 	TableName  = "index"    // String: supplied by the scan, not stored
 	DocIDName  = "__docid"  // derived by queries, not stored
-	SeriesName = "__series" // String: the row's whole set of tags, empty if it has none; derived by its block
+	SeriesName = "__series" // String: the row's whole set of tags, empty if it has none; see Tags
 )
 
 // StoredName returns the name under which a row's own field is kept. A reserved
@@ -67,6 +67,9 @@ func Borrow(ctx context.Context, from Columns, name string, buffer *Vector) (*Ve
 type Block interface {
 	Columns
 	Bounds() Bounds
+	// TagNames returns the sorted names that are tags in these rows, mostly without
+	// reading them. It may add tags that only other rows of the source have.
+	TagNames(ctx context.Context) ([]string, error)
 	// Stats describes a field without reading it. It may overstate.
 	Stats(field string) Stats
 	// MayContain reports false only if one of the hashes is not among the

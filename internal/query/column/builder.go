@@ -37,7 +37,7 @@ type Slot struct {
 	data    []byte
 	held    int    // the size of its buffers, as the builder last counted it
 	rows    uint16 // the row of the last entry plus one; zero if there is none
-	tag     bool
+	tagged  bool   // some entry may be a tag
 	used    bool
 	retired bool   // no longer in the builder's map
 	repeats int    // extra values that the current row has for this name
@@ -56,6 +56,7 @@ type entry struct {
 	word uint64
 	row  uint16
 	kind Kind
+	tag  bool
 }
 
 // NewBuilder returns a builder that hands each finished batch to emit.
@@ -106,8 +107,8 @@ func (b *Builder) set(s *Slot, v Value, tag bool) {
 		v.word = TextWord(len(s.data), len(v.text))
 		s.data = append(s.data, v.text...)
 	}
-	s.entries = append(s.entries, entry{v.word, row, v.kind})
-	s.tag = s.tag || tag
+	s.entries = append(s.entries, entry{v.word, row, v.kind, tag})
+	s.tagged = s.tagged || tag
 	b.pending += entryBytes + len(v.text)
 }
 
@@ -119,7 +120,7 @@ func (b *Builder) SetString(s *Slot, text string) {
 	}
 	s.rows = row + 1
 	b.pending += entryBytes + len(text)
-	s.entries = append(s.entries, entry{TextWord(len(s.data), len(text)), row, String})
+	s.entries = append(s.entries, entry{TextWord(len(s.data), len(text)), row, String, false})
 	s.data = append(s.data, text...)
 }
 

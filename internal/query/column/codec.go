@@ -181,11 +181,15 @@ func checkRare(r *codec.Reader, b *Batch) {
 	for row := 0; row < b.Len() && r.Err() == nil; row++ {
 		packed := b.Rare.At(row)
 		names = names[:0]
-		err := ScanRare(packed.Text(), func(name string, _ bool, _ Value) { names = append(names, name) })
+		misplaced := false
+		err := scanRare(packed.Text(), func(name string, role byte, v Value) {
+			f := b.Field(name)
+			misplaced = misplaced || IsReserved(name) || role > rareRepeat || (f != nil) != (role == rareRepeat) ||
+				f != nil && (f.Tag || f.Values.At(row) != v)
+			names = append(names, name)
+		})
 		slices.Sort(names)
-		misplaced := func(name string) bool { return IsReserved(name) || b.Field(name) != nil }
-		if err != nil || packed.kind != Null && packed.kind != String ||
-			slices.ContainsFunc(names, misplaced) || len(slices.Compact(names)) != len(names) {
+		if err != nil || packed.kind != Null && packed.kind != String || misplaced || len(slices.Compact(names)) != len(names) {
 			r.Fail("row %d of the overflow column is invalid", row)
 		}
 	}

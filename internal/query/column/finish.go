@@ -25,9 +25,12 @@ func (b *Builder) finish() *Batch {
 		batch.SetSeqs(gather(nil, b.seqs, b.order))
 	}
 	slots := slices.DeleteFunc(slices.Clone(b.used), func(s *Slot) bool { return len(s.entries) == 0 })
+	var rare [][]byte
 	if len(slots) > MaxFields {
 		slices.SortStableFunc(slots, func(x, y *Slot) int { return cmp.Compare(len(y.entries), len(x.entries)) })
-		batch.Rare = b.overflow(slots[MaxFields:])
+		for _, s := range slots[MaxFields:] {
+			rare = b.overflow(rare, s, false)
+		}
 		slots = slots[:MaxFields]
 	}
 	batch.Fields = make([]Field, len(slots))
@@ -36,8 +39,13 @@ func (b *Builder) finish() *Batch {
 		if values == nil {
 			values = b.flat(s)
 		}
-		batch.Fields[i] = Field{s.name, s.tag, values}
+		tag := s.tagged && !slices.ContainsFunc(s.entries, func(e entry) bool { return !e.tag })
+		if s.tagged && !tag {
+			rare = b.overflow(rare, s, true)
+		}
+		batch.Fields[i] = Field{s.name, tag, values}
 	}
+	batch.Rare = RareOf(rare)
 	slices.SortFunc(batch.Fields, func(x, y Field) int { return strings.Compare(x.Name, y.Name) })
 	return batch
 }
@@ -154,21 +162,17 @@ func (f *finisher) coded(s *Slot) *Vector {
 	}}
 }
 
-func (f *finisher) overflow(slots []*Slot) *Vector {
-	rows := make([][]byte, len(f.position))
-	for _, s := range slots {
-		for _, e := range s.entries {
-			at := f.position[e.row]
-			rows[at] = AppendRare(rows[at], s.name, s.tag, s.value(e))
+// overflow adds the entries of s to the rows of an overflow column, which may be nil.
+func (f *finisher) overflow(rows [][]byte, s *Slot, hasColumn bool) [][]byte {
+	if rows == nil {
+		rows = make([][]byte, len(f.position))
+	}
+	for _, e := range s.entries {
+		if at := f.position[e.row]; !hasColumn {
+			rows[at] = AppendRare(rows[at], s.name, e.tag, s.value(e))
+		} else if e.tag {
+			rows[at] = AppendRepeat(rows[at], s.name, s.value(e))
 		}
 	}
-	rare := new(Vector)
-	for _, row := range rows {
-		if row == nil {
-			rare.Append(Value{})
-		} else {
-			rare.Append(StringValue(View(row)))
-		}
-	}
-	return rare
+	return rows
 }

@@ -15,6 +15,8 @@ type block struct {
 	source      *source
 	bounds      column.Bounds
 	page, start int
+	seriesStamp uint64
+	series      *slot // holds the SeriesName column; nil if the source has no tags
 }
 
 func (b *block) Len() int { return b.bounds.Rows }
@@ -37,6 +39,8 @@ func (b *block) Lend(ctx context.Context, name string, buffer *column.Vector) (*
 		field, hasColumn = rareField, true
 	}
 	switch {
+	case name == column.SeriesName:
+		return b.seriesColumn(ctx)
 	case !hasColumn:
 		return b.rareColumn(ctx, name)
 	case field == sourceField:
@@ -83,9 +87,59 @@ func (b *block) mayHoldRare(ctx context.Context, name string) (bool, error) {
 	return b.filtersAdmit(ctx, rareField, column.String, []uint64{hashName(name)})
 }
 
+func (b *block) seriesColumn(ctx context.Context) (*column.Vector, error) {
+	if b.series == nil {
+		return column.Untagged(b.Len()), nil
+	}
+	e, err := b.reader.segment.cache.get(ctx, b.series, func() (*entry, error) {
+		wanted := b.source.tags
+		wanted.add(rareField)
+		tags, rare, err := b.fields(ctx, &wanted)
+		if err != nil {
+			return nil, err
+		}
+		v, err := column.SeriesColumn(b.Len(), tags, rare, b.seriesStamp)
+		if err != nil {
+			return nil, corrupt(b.reader.segment.name, "page %d: %w", b.page, err)
+		}
+		return b.reader.vectorEntry(v), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return e.value.(*column.Vector), nil
+}
+
+// fields returns those of the wanted fields that the block may hold.
+func (b *block) fields(ctx context.Context, wanted *fieldSet) (named []column.Field, rare *column.Vector, err error) {
+	for field := range wanted.all {
+		if field < rareField || !b.mayHold(field) {
+			continue
+		}
+		values, err := b.rows(ctx, field, nil)
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case field == rareField:
+			rare = values
+		default:
+			named = append(named, column.Field{Name: b.reader.fields[field].name, Tag: b.source.tags.has(field), Values: values})
+		}
+	}
+	return named, rare, nil
+}
+
 func (b *block) FieldNames(ctx context.Context) ([]string, error) {
-	names := make([]string, 0, b.source.fields.len())
-	for field := range b.source.fields.all {
+	return b.names(ctx, &b.source.fields, column.WithRareNames)
+}
+
+func (b *block) TagNames(ctx context.Context) ([]string, error) {
+	return b.names(ctx, &b.source.tags, column.WithRareTags)
+}
+
+func (b *block) names(ctx context.Context, fields *fieldSet, withRare func([]string, *column.Vector) ([]string, error)) ([]string, error) {
+	names := make([]string, 0, fields.len())
+	for field := range fields.all {
 		if field >= firstNamedField && b.mayHold(field) {
 			names = append(names, b.reader.fields[field].name)
 		}
@@ -97,7 +151,7 @@ func (b *block) FieldNames(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if names, err = column.WithRareNames(names, rare); err != nil {
+	if names, err = withRare(names, rare); err != nil {
 		return nil, corrupt(b.reader.segment.name, "page %d: %w", b.page, err)
 	}
 	return names, nil

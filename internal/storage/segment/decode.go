@@ -52,19 +52,6 @@ func (b *block) batch(ctx context.Context) (*column.Batch, error) {
 	}
 	batch := &column.Batch{Source: b.bounds.Source, Times: times.Ints()}
 	batch.SetSeqs(seqs.Ints())
-	for field := range b.source.fields.all {
-		if field < rareField || !b.mayHold(field) {
-			continue
-		}
-		values, err := b.rows(ctx, field, nil)
-		switch {
-		case err != nil:
-			return nil, err
-		case field == rareField:
-			batch.Rare = values
-		default:
-			batch.Fields = append(batch.Fields, column.Field{Name: b.reader.fields[field].name, Tag: b.source.tags.has(field), Values: values})
-		}
-	}
-	return batch, nil
+	batch.Fields, batch.Rare, err = b.fields(ctx, &b.source.fields)
+	return batch, err
 }

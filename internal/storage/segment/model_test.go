@@ -23,6 +23,7 @@ type row struct {
 	time   int64
 	seq    uint64
 	fields map[string]column.Value
+	tags   map[string]bool
 }
 
 func (r row) equal(o row) bool {
@@ -36,11 +37,11 @@ func rowsOf(t testing.TB, batches []*column.Batch) (rows []row, tags map[[2]stri
 	for _, b := range batches {
 		first := len(rows)
 		for i, time := range b.Times {
-			rows = append(rows, row{b.Source, time, b.Seq(i), map[string]column.Value{}})
+			rows = append(rows, row{b.Source, time, b.Seq(i), map[string]column.Value{}, map[string]bool{}})
 		}
 		set := func(i int, name string, tag bool, v column.Value) {
 			if rows[first+i].fields[name] = v; tag {
-				tags[[2]string{b.Source, name}] = true
+				tags[[2]string{b.Source, name}], rows[first+i].tags[name] = true, true
 			}
 		}
 		for _, f := range b.Fields {
@@ -160,7 +161,14 @@ func randomBatches(seed uint64, s shape) []*column.Batch {
 			} else {
 				w.setText("zone", "plain")
 			}
+			if source == 1 && missing%2 == 0 && r.IntN(1+missing%4) == 0 {
+				w.SetTag(w.Slot("role"), []string{"", "a", "b"}[r.IntN(3)])
+			} else if source == 1 && r.IntN(1+s.strayNames) == 0 {
+				w.setText("role", "a")
+			}
 			if s.strayNames > 0 {
+				w.setText(fmt.Sprint("label", s.strayNames+r.IntN(2)), "x")
+				w.SetTag(w.Slot(fmt.Sprint("label", s.strayNames+r.IntN(2))), "y")
 				w.set(fmt.Sprint("stray", r.IntN(s.strayNames)), valueMakers[0](r, n))
 				w.SetTag(w.Slot(fmt.Sprint("label", r.IntN(s.strayNames))), "x")
 			}
@@ -236,12 +244,23 @@ func compareBlock(t testing.TB, b column.Block, want []row) error {
 	if b.Bounds() != bounds || b.Len() > column.MaxRows || !slices.IsSorted(listed) {
 		t.Errorf("a block has bounds %+v and names %q, want bounds %+v", b.Bounds(), listed, bounds)
 	}
+	tagNames, err := b.TagNames(t.Context())
+	if err != nil {
+		return err
+	}
+	for _, r := range want {
+		for name := range column.Tags(r.value(column.SeriesName).Text()) {
+			if !slices.Contains(tagNames, name) {
+				t.Errorf("tag %q is not listed", name)
+			}
+		}
+	}
 	for name := range present {
 		if _, found := slices.BinarySearch(listed, name); !found {
 			t.Errorf("field %q is not listed", name)
 		}
 	}
-	for _, name := range append(listed, column.TimeName, column.SourceName, column.SeqName, "absent") {
+	for _, name := range append(listed, column.TimeName, column.SourceName, column.SeqName, column.SeriesName, "absent") {
 		if err := compareColumn(t, b, name, want); err != nil {
 			return err
 		}
@@ -257,6 +276,12 @@ func (r row) value(name string) column.Value {
 		return column.StringValue(r.source)
 	case column.SeqName:
 		return column.UintValue(r.seq)
+	case column.SeriesName:
+		var series []byte
+		for _, name := range slices.Sorted(maps.Keys(r.tags)) {
+			series = column.AppendTag(series, name, r.fields[name].Text())
+		}
+		return column.StringValue(string(series))
 	}
 	return r.fields[name]
 }

@@ -12,20 +12,19 @@ import (
 // chooseColumns returns the sorted names that get columns of their own, and
 // replaces each batch that disagrees with a copy that does not.
 func chooseColumns(batches []*column.Batch) ([]string, error) {
+	used, err := rolesOf(batches)
+	if err != nil {
+		return nil, err
+	}
 	counts := map[string]int{}
-	anyRare := false
-	for _, b := range batches {
-		for _, f := range b.Fields {
-			counts[f.Name] = 0
-		}
-		anyRare = anyRare || b.Rare != nil
+	for key := range used {
+		counts[key.name] = 0
 	}
-	if !anyRare && len(counts) <= column.MaxFields {
-		return slices.Sorted(maps.Keys(counts)), nil
-	}
-	for _, b := range batches {
-		if err := countValues(counts, b); err != nil {
-			return nil, err
+	if len(counts) > column.MaxFields {
+		for _, b := range batches {
+			if err := countValues(counts, b); err != nil {
+				return nil, err
+			}
 		}
 	}
 	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
@@ -38,12 +37,42 @@ func chooseColumns(batches []*column.Batch) ([]string, error) {
 		chosen[name] = true
 	}
 	for i, b := range batches {
-		var err error
-		if batches[i], err = regroup(b, chosen); err != nil {
+		mixed := func(name string) bool { return used[sourceName{b.Source, name}] == asField|asTag }
+		if batches[i], err = regroup(b, chosen, mixed); err != nil {
 			return nil, err
 		}
 	}
 	return names, nil
+}
+
+type sourceName struct{ source, name string }
+
+// roles says how a source uses a name.
+type roles uint8
+
+const (
+	asField roles = 1 << iota
+	asTag
+)
+
+func rolesOf(batches []*column.Batch) (map[sourceName]roles, error) {
+	used := map[sourceName]roles{}
+	for _, b := range batches {
+		note := func(_ int, name string, tag bool, _ column.Value) {
+			if tag {
+				used[sourceName{b.Source, name}] |= asTag
+			} else {
+				used[sourceName{b.Source, name}] |= asField
+			}
+		}
+		for _, f := range b.Fields {
+			note(0, f.Name, f.Tag, column.Value{})
+		}
+		if err := eachRare(b.Rare, note); err != nil {
+			return nil, err
+		}
+	}
+	return used, nil
 }
 
 func countValues(counts map[string]int, b *column.Batch) error {
@@ -80,25 +109,35 @@ func eachRare(rare *column.Vector, visit func(row int, name string, tag bool, v 
 	return nil
 }
 
-// regroup returns b with the chosen names as fields, in no order, and all others in the overflow column.
-func regroup(b *column.Batch, chosen map[string]bool) (*column.Batch, error) {
-	if b.Rare == nil && !slices.ContainsFunc(b.Fields, func(f column.Field) bool { return !chosen[f.Name] }) {
+// regroup returns b with the chosen names as fields, in no order, and all others in
+// the overflow column. That also repeats the tags whose names have mixed roles,
+// since the index has one flag for each source and name.
+func regroup(b *column.Batch, chosen map[string]bool, mixed func(name string) bool) (*column.Batch, error) {
+	moves := func(f column.Field) bool { return !chosen[f.Name] || f.Tag && mixed(f.Name) }
+	if b.Rare == nil && !slices.ContainsFunc(b.Fields, moves) {
 		return b, nil
 	}
-	out := *b
-	out.Fields, out.Rare = nil, nil
+	out := &column.Batch{Source: b.Source, Times: b.Times, MinSeq: b.MinSeq, MaxSeq: b.MaxSeq, Seqs: b.Seqs}
 	rareRows := make([][]byte, b.Len())
-	for _, f := range b.Fields {
-		if chosen[f.Name] {
-			out.Fields = append(out.Fields, f)
-			continue
-		}
-		eachValue(f.Values, func(row int, v column.Value) { rareRows[row] = column.AppendRare(rareRows[row], f.Name, f.Tag, v) })
-	}
-	promoted := map[string]int{}
-	err := eachRare(b.Rare, func(row int, name string, tag bool, v column.Value) {
+	place := func(row int, name string, tag bool, v column.Value) {
 		if !chosen[name] {
 			rareRows[row] = column.AppendRare(rareRows[row], name, tag, v)
+		} else if tag && mixed(name) {
+			rareRows[row] = column.AppendRepeat(rareRows[row], name, v)
+		}
+	}
+	type cell struct {
+		row  int
+		name string
+	}
+	promoted, repeated := map[string]int{}, map[cell]bool{}
+	err := eachRare(b.Rare, func(row int, name string, tag bool, v column.Value) {
+		place(row, name, tag, v)
+		if tag && b.Field(name) != nil {
+			repeated[cell{row, name}] = true
+			return
+		}
+		if !chosen[name] {
 			return
 		}
 		i, seen := promoted[name]
@@ -106,21 +145,25 @@ func regroup(b *column.Batch, chosen map[string]bool) (*column.Batch, error) {
 			i = len(out.Fields)
 			promoted[name] = i
 			nulls := &column.Vector{Codes: make([]uint16, b.Len()), Dict: column.Of(column.Value{})}
-			out.Fields = append(out.Fields, column.Field{Name: name, Values: nulls})
+			out.Fields = append(out.Fields, column.Field{Name: name, Tag: tag && !mixed(name), Values: nulls})
 		}
-		f := &out.Fields[i]
-		f.Tag, f.Values.Codes[row] = f.Tag || tag, uint16(f.Values.Dict.Len())
-		f.Values.Dict.Append(v)
+		values := out.Fields[i].Values
+		values.Codes[row] = uint16(values.Dict.Len())
+		values.Dict.Append(v)
 	})
-	if slices.ContainsFunc(rareRows, func(row []byte) bool { return row != nil }) {
-		out.Rare = new(column.Vector)
-		for _, row := range rareRows {
-			if row == nil {
-				out.Rare.Append(column.Value{})
-			} else {
-				out.Rare.Append(column.StringValue(column.View(row)))
-			}
+	for _, f := range b.Fields {
+		if moves(f) {
+			eachValue(f.Values, func(row int, v column.Value) {
+				if !repeated[cell{row, f.Name}] {
+					place(row, f.Name, f.Tag, v)
+				}
+			})
+			f.Tag = false
+		}
+		if chosen[f.Name] {
+			out.Fields = append(out.Fields, f)
 		}
 	}
-	return &out, err
+	out.Rare = column.RareOf(rareRows)
+	return out, err
 }

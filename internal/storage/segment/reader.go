@@ -49,7 +49,10 @@ func newReader(s *Segment, x *index) *reader {
 	for i := range x.sources {
 		source := &x.sources[i]
 		for j := range source.blocks {
-			source.blocks[j].reader = r
+			b := &source.blocks[j]
+			if b.reader = r; source.tags.len() > 0 || source.fields.has(rareField) {
+				b.series, b.seriesStamp = new(slot), column.NewStamp()
+			}
 		}
 		size += sizeOf(source.blocks) + int64(len(source.bounds.Source))
 	}

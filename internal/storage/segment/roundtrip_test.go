@@ -107,7 +107,8 @@ func checkRoundTrip(t *testing.T, batches []*column.Batch) {
 	decodedAgain, err := Decode("the-object", again.data, again.info)
 	check(t, err)
 	got, tags := rowsOf(t, decodedAgain)
-	if !slices.EqualFunc(got, want, row.equal) || !maps.Equal(tags, wantTags) {
+	sameTags := func(a, b row) bool { return maps.Equal(a.tags, b.tags) }
+	if !slices.EqualFunc(got, want, row.equal) || !slices.EqualFunc(got, want, sameTags) || !maps.Equal(tags, wantTags) {
 		t.Error("rows or tags changed on the way through two files")
 	}
 }

@@ -8,7 +8,8 @@
 //   - Rows are sorted by source, time and sequence number.
 //   - Every column is cut into pages at the same rows. A block is the part of one
 //     page that belongs to one source.
-//   - A name has columns of its own or lives in the overflow column, never both.
+//   - A name has columns of its own or lives in the overflow column. It is in both
+//     only if one source has it as a tag and as a field; see column.Batch.Rare.
 //   - No byte is used before its checksum has been checked. Damage is reported as
 //     a *column.CorruptError.
 //   - Cached data is immutable and owned by the garbage collector, so eviction
