@@ -29,6 +29,7 @@ type state struct {
 // catalog is a committed state, opened for reading. Only readers changes.
 type catalog struct {
 	progress
+	removals
 	segments []*segmentFile
 	keyFiles []*keyFile // oldest first
 	tables   map[ID][]boundedSegment

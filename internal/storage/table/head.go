@@ -24,6 +24,7 @@ const (
 type head struct {
 	progress
 	tables      map[ID]headTable
+	deletes     []Delete
 	rows, bytes int64
 	logObjects  int // those with records; 0 means there is nothing to seal
 	logBytes    int64
