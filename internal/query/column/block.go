@@ -90,6 +90,17 @@ type Bounds struct {
 // Times returns the smallest range that holds every row.
 func (b Bounds) Times() Range { return Range{b.MinTime, b.MaxTime + 1} }
 
+// Union returns the bounds of the rows of both b, which may be empty, and o.
+func (b Bounds) Union(o Bounds) Bounds {
+	if b.Rows == 0 {
+		return o
+	}
+	b.Rows += o.Rows
+	b.MinTime, b.MaxTime = min(b.MinTime, o.MinTime), max(b.MaxTime, o.MaxTime)
+	b.MinSeq, b.MaxSeq = min(b.MinSeq, o.MinSeq), max(b.MaxSeq, o.MaxSeq)
+	return b
+}
+
 // Selection says which stored rows a scan wants. Storage uses it to skip whole
 // blocks; the blocks it returns may hold other rows too.
 type Selection struct {

@@ -16,7 +16,7 @@ type block struct {
 	bounds      column.Bounds
 	page, start int
 	seriesStamp uint64
-	series      *slot // holds the SeriesName column; nil if the source has no tags
+	series      *Slot // holds the SeriesName column; nil if the source has no tags
 }
 
 func (b *block) Len() int { return b.bounds.Rows }
@@ -75,7 +75,7 @@ func (b *block) rareColumn(ctx context.Context, name string) (*column.Vector, er
 	}
 	v, err := column.RareColumn(rare, name)
 	if err != nil {
-		return nil, corrupt(b.reader.segment.name, "page %d: %w", b.page, err)
+		return nil, corrupt(b.reader.segment.Name, "page %d: %w", b.page, err)
 	}
 	return v, nil
 }
@@ -91,7 +91,7 @@ func (b *block) seriesColumn(ctx context.Context) (*column.Vector, error) {
 	if b.series == nil {
 		return column.Untagged(b.Len()), nil
 	}
-	e, err := b.reader.segment.cache.get(ctx, b.series, func() (*entry, error) {
+	e, err := b.reader.segment.cache.Get(ctx, b.series, func() (*Entry, error) {
 		wanted := b.source.tags
 		wanted.add(rareField)
 		tags, rare, err := b.fields(ctx, &wanted)
@@ -100,14 +100,14 @@ func (b *block) seriesColumn(ctx context.Context) (*column.Vector, error) {
 		}
 		v, err := column.SeriesColumn(b.Len(), tags, rare, b.seriesStamp)
 		if err != nil {
-			return nil, corrupt(b.reader.segment.name, "page %d: %w", b.page, err)
+			return nil, corrupt(b.reader.segment.Name, "page %d: %w", b.page, err)
 		}
 		return b.reader.vectorEntry(v), nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return e.value.(*column.Vector), nil
+	return e.Value.(*column.Vector), nil
 }
 
 // fields returns those of the wanted fields that the block may hold.
@@ -152,7 +152,7 @@ func (b *block) names(ctx context.Context, fields *fieldSet, withRare func([]str
 		return nil, err
 	}
 	if names, err = withRare(names, rare); err != nil {
-		return nil, corrupt(b.reader.segment.name, "page %d: %w", b.page, err)
+		return nil, corrupt(b.reader.segment.Name, "page %d: %w", b.page, err)
 	}
 	return names, nil
 }

@@ -21,8 +21,8 @@ type Cache struct {
 	hits  atomic.Int64
 
 	mu        sync.Mutex
-	entries   []*entry
-	loading   map[*slot]*flight
+	entries   []*Entry
+	loading   map[*Slot]*flight
 	random    *rand.Rand
 	bytes     int64
 	misses    int64
@@ -36,16 +36,17 @@ type CacheStats struct {
 	Hits, Misses, Evictions int64
 }
 
-// slot is where an entry is found while it is cached.
-type slot struct{ atomic.Pointer[entry] }
+// Slot is where an entry is found while it is cached.
+type Slot struct{ atomic.Pointer[Entry] }
 
-type entry struct {
-	value any
-	size  int64
-	// parent is what this entry keeps alive or is reached through: a page's
+// Entry is one cached value and the bytes that it holds.
+type Entry struct {
+	Value any
+	Size  int64
+	// Parent is what this entry keeps alive or is reached through: a page's
 	// dictionary, or the index. It stays cached, and counted, as long as this does.
-	parent *entry
-	home   *slot
+	Parent *Entry
+	home   *Slot
 	used   atomic.Bool
 
 	// Cache.mu guards these.
@@ -55,17 +56,17 @@ type entry struct {
 }
 
 // entryOverhead covers an entry, its place in the list and its boxed value.
-const entryOverhead = int64(unsafe.Sizeof(entry{})) + 48
+const entryOverhead = int64(unsafe.Sizeof(Entry{})) + 48
 
 // flight is a load in progress. Its result is nil if it failed.
 type flight struct {
 	done   chan struct{}
-	result *entry
+	result *Entry
 }
 
 // NewCache returns a cache that holds at most this many bytes.
 func NewCache(bytes int64) *Cache {
-	return &Cache{limit: max(bytes, 0), loading: map[*slot]*flight{}, random: rand.New(rand.NewPCG(0, 0))}
+	return &Cache{limit: max(bytes, 0), loading: map[*Slot]*flight{}, random: rand.New(rand.NewPCG(0, 0))}
 }
 
 // Stats returns the current figures.
@@ -75,8 +76,8 @@ func (c *Cache) Stats() CacheStats {
 	return CacheStats{c.limit, c.bytes, len(c.entries), c.hits.Load(), c.misses, c.evictions}
 }
 
-// get returns the entry for s. Callers that miss together share one call of load.
-func (c *Cache) get(ctx context.Context, s *slot, load func() (*entry, error)) (*entry, error) {
+// Get returns the entry for s. Callers that miss together share one call of load.
+func (c *Cache) Get(ctx context.Context, s *Slot, load func() (*Entry, error)) (*Entry, error) {
 	for {
 		if e := s.Load(); e != nil {
 			if !e.used.Load() {
@@ -108,7 +109,7 @@ func (c *Cache) get(ctx context.Context, s *slot, load func() (*entry, error)) (
 }
 
 // join returns the flight for s and whether it is new, or nil if s has been filled.
-func (c *Cache) join(s *slot) (f *flight, first bool) {
+func (c *Cache) join(s *Slot) (f *flight, first bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if f = c.loading[s]; f != nil || s.Load() != nil {
@@ -120,12 +121,12 @@ func (c *Cache) join(s *slot) (f *flight, first bool) {
 	return f, true
 }
 
-func (c *Cache) fill(s *slot, f *flight, load func() (*entry, error)) (_ *entry, err error) {
+func (c *Cache) fill(s *Slot, f *flight, load func() (*Entry, error)) (_ *Entry, err error) {
 	defer func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if e := f.result; e != nil {
-			e.home, e.size = s, e.size+entryOverhead
+			e.home, e.Size = s, e.Size+entryOverhead
 			c.admit(e)
 		}
 		delete(c.loading, s)
@@ -135,10 +136,10 @@ func (c *Cache) fill(s *slot, f *flight, load func() (*entry, error)) (_ *entry,
 	return f.result, err
 }
 
-func (c *Cache) admit(e *entry) {
+func (c *Cache) admit(e *Entry) {
 	var needed int64
-	for a := e; a != nil; a = a.parent {
-		needed += a.size
+	for a := e; a != nil; a = a.Parent {
+		needed += a.Size
 	}
 	if needed > c.limit {
 		return
@@ -158,33 +159,33 @@ func (c *Cache) admit(e *entry) {
 }
 
 // insert adds e, and brings back any ancestor that was evicted while it was in use.
-func (c *Cache) insert(e *entry) {
-	if e.parent != nil {
-		if !e.parent.cached {
-			c.insert(e.parent)
+func (c *Cache) insert(e *Entry) {
+	if e.Parent != nil {
+		if !e.Parent.cached {
+			c.insert(e.Parent)
 		}
-		e.parent.children++
+		e.Parent.children++
 	}
 	e.cached, e.position = true, len(c.entries)
 	c.entries = append(c.entries, e)
-	c.bytes += e.size
+	c.bytes += e.Size
 	e.home.CompareAndSwap(nil, e)
 }
 
-func (c *Cache) remove(e *entry) {
+func (c *Cache) remove(e *Entry) {
 	last := len(c.entries) - 1
 	c.entries[e.position], c.entries[last].position = c.entries[last], e.position
 	c.entries = slices.Delete(c.entries, last, last+1)
-	c.bytes -= e.size
+	c.bytes -= e.Size
 	e.cached = false
 	e.home.CompareAndSwap(e, nil)
-	if e.parent != nil {
-		e.parent.children--
+	if e.Parent != nil {
+		e.Parent.children--
 	}
 }
 
 // drop removes an entry on which no other depends.
-func (c *Cache) drop(e *entry) {
+func (c *Cache) drop(e *Entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e.cached {
@@ -192,14 +193,14 @@ func (c *Cache) drop(e *entry) {
 	}
 }
 
-// dropTree removes the entries loaded for s and all that depend on them.
-func (c *Cache) dropTree(s *slot) {
+// DropTree removes the entries loaded for s and all that depend on them.
+func (c *Cache) DropTree(s *Slot) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i := len(c.entries) - 1; i >= 0; i-- {
 		root := c.entries[i]
-		for root.parent != nil {
-			root = root.parent
+		for root.Parent != nil {
+			root = root.Parent
 		}
 		if root.home == s {
 			c.remove(c.entries[i])

@@ -124,13 +124,13 @@ func TestAccountingMatchesTheHeap(t *testing.T) {
 func TestMissesShareOneLoadButNotItsCancellation(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cache, release, loads := NewCache(1<<20), make(chan struct{}), 0
-		var s slot
+		var s Slot
 		get := func(ctx context.Context, want error) {
-			_, err := cache.get(ctx, &s, func() (*entry, error) {
+			_, err := cache.Get(ctx, &s, func() (*Entry, error) {
 				loads++
 				select {
 				case <-release:
-					return new(entry), nil
+					return new(Entry), nil
 				case <-ctx.Done():
 					return nil, ctx.Err()
 				}

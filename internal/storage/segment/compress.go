@@ -27,8 +27,11 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// decompress expands src, which must come to exactly length bytes, reusing dst if it can.
-func decompress(dst, src []byte, length int) ([]byte, error) {
+// Compress appends src to dst as one zstd frame.
+func Compress(dst, src []byte) []byte { return compressor().EncodeAll(src, dst) }
+
+// Decompress expands src, which must come to exactly length bytes, reusing dst if it can.
+func Decompress(dst, src []byte, length int) ([]byte, error) {
 	const slack = 64 // lets the decoder copy in whole registers
 	dst, err := decompressor().DecodeAll(src, slices.Grow(dst[:0], length+slack))
 	if err == nil && len(dst) != length {

@@ -32,13 +32,11 @@ func Decode(name string, data []byte, info Info) ([]*column.Batch, error) {
 
 // openBytes returns a reader for a file in memory, with a cache of its own.
 func openBytes(ctx context.Context, name string, data []byte, info Info, cacheBytes int64) (*reader, error) {
-	if int64(len(data)) != info.Size {
-		return nil, corrupt(name, "it has %d bytes, not %d", len(data), info.Size)
+	file, err := InMemory(name, data, info)
+	if err != nil {
+		return nil, err
 	}
-	read := func(_ context.Context, offset, length int64) ([]byte, error) {
-		return data[offset : offset+length], nil
-	}
-	return Open(name, info, read, NewCache(cacheBytes)).reader(ctx)
+	return Open(name, info, file.Read, NewCache(cacheBytes)).reader(ctx)
 }
 
 func (b *block) batch(ctx context.Context) (*column.Batch, error) {

@@ -86,7 +86,7 @@ type chunk struct {
 	// Only a reader sets these.
 	stamp    uint64
 	hasNulls bool
-	decoded  slot // holds the dictionary's *column.Vector
+	decoded  Slot // holds the dictionary's *column.Vector
 }
 
 // extent is a checksummed range of the file.
@@ -114,7 +114,7 @@ type page struct {
 // filterRun is neighbouring Bloom filters of one column, read and cached as one.
 type filterRun struct {
 	extent
-	loaded slot // holds a []byte
+	loaded Slot // holds a []byte
 }
 
 // filterPlace locates a filter in one of its column's runs. It has no length if there is none.

@@ -259,7 +259,7 @@ func (r *indexParser) readSources() {
 		}
 		for j := range s.blocks {
 			bounds := r.readBounds(name)
-			s.blocks[j], s.bounds = block{source: s, bounds: bounds, page: page, start: row}, widen(s.bounds, bounds)
+			s.blocks[j], s.bounds = block{source: s, bounds: bounds, page: page, start: row}, s.bounds.Union(bounds)
 			if row += bounds.Rows; bounds.Rows == 0 || row > r.pages[page].rows {
 				r.Fail("a block does not fit page %d", page)
 			} else if row == r.pages[page].rows {

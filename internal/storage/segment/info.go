@@ -18,6 +18,8 @@ const (
 
 // Info is what the manifest keeps about a segment. Its limits are inclusive and exact.
 type Info struct {
+	// BySeries says that the file is not Parquet, but in the format of package series.
+	BySeries bool   `json:"by_series,omitempty"`
 	Size     int64  `json:"size"`
 	Checksum uint64 `json:"checksum"` // XXH3 of the file
 	Rows     int    `json:"rows"`
@@ -62,23 +64,23 @@ func (i *Info) MayHold(sel *column.Selection) bool {
 	return len(i.Sources) == 0 || slices.ContainsFunc(i.Sources, func(s SourceInfo) bool { return sel.MayHold(s.bounds()) })
 }
 
-// describe derives Info from the bytes of a sealed file, so that the manifest
-// cannot disagree with what a reader will find.
-func describe(name string, data []byte, indexOffset, indexLength int64) (Info, error) {
+// Describe derives Info from the bytes of a sealed file, so that the manifest cannot
+// disagree with what a reader will find. It hands the index to parse, which returns
+// the bounds of each source and the decoded size.
+func Describe(data []byte, indexOffset, indexLength int64, parse func([]byte, Info) ([]column.Bounds, int64, error)) (Info, error) {
 	sealed := data[indexOffset : indexOffset+indexLength]
 	info := Info{
 		Size: int64(len(data)), Checksum: xxh3.Hash(data),
 		IndexOffset: indexOffset, IndexLength: indexLength, IndexChecksum: crc32.ChecksumIEEE(sealed),
 	}
-	x, err := parseIndex(name, sealed, info)
+	sources, decodedSize, err := parse(sealed, info)
 	if err != nil {
 		return Info{}, err
 	}
 	var all column.Bounds
-	listed := len(x.sources) <= maxListedSources
-	for i := range x.sources {
-		b := x.sources[i].bounds
-		all = widen(all, b)
+	listed := len(sources) <= maxListedSources
+	for _, b := range sources {
+		all = all.Union(b)
 		if listed = listed && len(b.Source) <= maxListedSourceName && utf8.ValidString(b.Source); listed {
 			info.Sources = append(info.Sources, SourceInfo{b.Source, b.Rows, b.MinTime, b.MaxTime, b.MinSeq, b.MaxSeq})
 		}
@@ -86,21 +88,22 @@ func describe(name string, data []byte, indexOffset, indexLength int64) (Info, e
 	if !listed {
 		info.Sources = nil
 	}
-	info.Rows, info.DecodedSize = all.Rows, x.decodedSize()
+	info.Rows, info.DecodedSize = all.Rows, decodedSize
 	info.MinTime, info.MaxTime, info.MinSeq, info.MaxSeq = all.MinTime, all.MaxTime, all.MinSeq, all.MaxSeq
 	return info, nil
 }
 
-// widen returns the bounds of the rows of both a, which may be empty, and b.
-func widen(a, b column.Bounds) column.Bounds {
-	if a.Rows == 0 {
-		return b
-	}
-	return column.Bounds{
-		Source: a.Source, Rows: a.Rows + b.Rows,
-		MinTime: min(a.MinTime, b.MinTime), MaxTime: max(a.MaxTime, b.MaxTime),
-		MinSeq: min(a.MinSeq, b.MinSeq), MaxSeq: max(a.MaxSeq, b.MaxSeq),
-	}
+func describe(name string, data []byte, indexOffset, indexLength int64) (Info, error) {
+	return Describe(data, indexOffset, indexLength, func(sealed []byte, info Info) (sources []column.Bounds, _ int64, _ error) {
+		x, err := parseIndex(name, sealed, info)
+		if err != nil {
+			return nil, 0, err
+		}
+		for i := range x.sources {
+			sources = append(sources, x.sources[i].bounds)
+		}
+		return sources, x.decodedSize(), nil
+	})
 }
 
 func (x *index) decodedSize() int64 {

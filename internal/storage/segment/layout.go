@@ -169,7 +169,7 @@ func (p *planner) place(r run) {
 			s.blocks = append(s.blocks, block{})
 		}
 		b := &s.blocks[len(s.blocks)-1]
-		b.bounds = widen(b.bounds, runBounds(p.batches[r.batch], part))
+		b.bounds = b.bounds.Union(runBounds(p.batches[r.batch], part))
 		page.runs = append(page.runs, part)
 		page.rows, page.bytes = page.rows+part.len(), page.bytes+bytes
 		group.rows, group.bytes = group.rows+part.len(), group.bytes+bytes

@@ -236,7 +236,7 @@ func compareBlock(t testing.TB, b column.Block, want []row) error {
 	var bounds column.Bounds
 	present := map[string]bool{}
 	for _, r := range want {
-		bounds = widen(bounds, column.Bounds{Source: r.source, Rows: 1, MinTime: r.time, MaxTime: r.time, MinSeq: r.seq, MaxSeq: r.seq})
+		bounds = bounds.Union(column.Bounds{Source: r.source, Rows: 1, MinTime: r.time, MaxTime: r.time, MinSeq: r.seq, MaxSeq: r.seq})
 		for name := range r.fields {
 			present[name] = true
 		}

@@ -101,7 +101,7 @@ func (d *pageDecoder) values(data []byte, rawLength int) (_ []byte, err error) {
 	if rawLength == 0 {
 		return data, nil
 	}
-	d.raw, err = decompress(d.raw, data, rawLength)
+	d.raw, err = Decompress(d.raw, data, rawLength)
 	return d.raw, err
 }
 
@@ -110,7 +110,7 @@ func ownedValues(dst, data []byte, rawLength int) ([]byte, error) {
 	if rawLength == 0 {
 		return append(dst[:0], data...), nil
 	}
-	return decompress(dst, data, rawLength)
+	return Decompress(dst, data, rawLength)
 }
 
 // deltaText points the words of v at the text in its data, which follows the packed lengths.

@@ -62,7 +62,7 @@ func (e *pageEncoder) plainPage(dense *column.Vector, levels []byte, mayCompress
 		e.values = append(must(parquet.DeltaBinaryPacked.EncodeInt32(e.values, e.lengths)), dense.Data...)
 	}
 	if mayCompress {
-		e.compressed = compressor().EncodeAll(e.values, e.compressed[:0])
+		e.compressed = Compress(e.compressed[:0], e.values)
 	}
 	// Every cold read pays for decompression, so it must save a fair part.
 	pays := mayCompress && 4*len(e.compressed) <= 3*len(e.values)
@@ -98,7 +98,7 @@ func (e *pageEncoder) codedPage(codes []int32, levels []byte) page {
 
 func (e *pageEncoder) dictionaryPage(entries *column.Vector) page {
 	e.levels, e.values = e.levels[:0], appendPlain(e.values[:0], entries)
-	e.compressed = compressor().EncodeAll(e.values, e.compressed[:0])
+	e.compressed = Compress(e.compressed[:0], e.values)
 	return e.frame(entries.Len(), true, &format.PageHeader{
 		Type:                 format.DictionaryPage,
 		DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(entries.Len()), Encoding: format.Plain}),

@@ -19,14 +19,14 @@ const spanBytes = 256 << 10
 type reader struct {
 	*index
 	segment *Segment
-	root    *entry
+	root    *Entry
 	byName  map[string]int
 	vectors [][]pageSlot // by field and page
 }
 
 // pageSlot holds a *column.Vector from the page's second use on.
 type pageSlot struct {
-	slot
+	Slot
 	seen atomic.Bool
 }
 
@@ -34,7 +34,7 @@ type pageSlot struct {
 type span struct {
 	offset, end int64
 	pages       int32
-	fetched     slot // holds a *spanData
+	fetched     Slot // holds a *spanData
 }
 
 type spanData struct {
@@ -51,7 +51,7 @@ func newReader(s *Segment, x *index) *reader {
 		for j := range source.blocks {
 			b := &source.blocks[j]
 			if b.reader = r; source.tags.len() > 0 || source.fields.has(rareField) {
-				b.series, b.seriesStamp = new(slot), column.NewStamp()
+				b.series, b.seriesStamp = new(Slot), column.NewStamp()
 			}
 		}
 		size += sizeOf(source.blocks) + int64(len(source.bounds.Source))
@@ -67,7 +67,7 @@ func newReader(s *Segment, x *index) *reader {
 			size += int64(r.prepare(l))*int64(unsafe.Sizeof(span{})) + sizeOf(l.filters) + sizeOf(l.chunks) + sizeOf(l.pages)
 		}
 	}
-	r.root = &entry{value: r, size: size}
+	r.root = &Entry{Value: r, Size: size}
 	return r
 }
 
@@ -105,21 +105,21 @@ func (r *reader) prepare(l *leaf) (spans int) {
 // memory costs a cold scan more than decoding does, and a page read only once
 // should not evict those that dashboards use.
 func (r *reader) vector(ctx context.Context, field, page int, buffer *column.Vector) (*column.Vector, error) {
-	var e *entry
+	var e *Entry
 	var err error
 	if s := &r.vectors[field][page]; buffer != nil && s.Load() == nil && !s.seen.Swap(true) {
 		e, err = r.loadVector(ctx, field, page, buffer)
 	} else {
-		e, err = r.segment.cache.get(ctx, &s.slot, func() (*entry, error) { return r.loadVector(ctx, field, page, nil) })
+		e, err = r.segment.cache.Get(ctx, &s.Slot, func() (*Entry, error) { return r.loadVector(ctx, field, page, nil) })
 	}
 	if err != nil {
 		return nil, err
 	}
-	return e.value.(*column.Vector), nil
+	return e.Value.(*column.Vector), nil
 }
 
-func (r *reader) loadVector(ctx context.Context, field, page int, buffer *column.Vector) (*entry, error) {
-	var e *entry
+func (r *reader) loadVector(ctx context.Context, field, page int, buffer *column.Vector) (*Entry, error) {
+	var e *Entry
 	f := &r.fields[field]
 	parts := make([]*column.Vector, 0, numLeafTypes)
 	for i := range f.leaves {
@@ -133,7 +133,7 @@ func (r *reader) loadVector(ctx context.Context, field, page int, buffer *column
 		if e, err = r.loadLeafPage(ctx, field, &f.leaves[i], page, buffer); err != nil {
 			return nil, err
 		}
-		parts = append(parts, e.value.(*column.Vector))
+		parts = append(parts, e.Value.(*column.Vector))
 	}
 	if len(parts) > 1 {
 		return r.vectorEntry(mergeKinds(parts)), nil
@@ -141,12 +141,12 @@ func (r *reader) loadVector(ctx context.Context, field, page int, buffer *column
 	return e, nil
 }
 
-func (r *reader) vectorEntry(v *column.Vector) *entry {
-	return &entry{value: v, size: v.Bytes(), parent: r.root}
+func (r *reader) vectorEntry(v *column.Vector) *Entry {
+	return &Entry{Value: v, Size: v.Bytes(), Parent: r.root}
 }
 
 // loadLeafPage decodes a page of one column, as an entry that is not yet cached.
-func (r *reader) loadLeafPage(ctx context.Context, field int, l *leaf, page int, buffer *column.Vector) (*entry, error) {
+func (r *reader) loadLeafPage(ctx context.Context, field int, l *leaf, page int, buffer *column.Vector) (*Entry, error) {
 	p, rows, c := &l.pages[page], r.pages[page].rows, &l.chunks[r.pages[page].group]
 	if c.dictionary.values == 0 {
 		v, err := r.decode(ctx, p, func(d *pageDecoder, body []byte) (*column.Vector, error) {
@@ -166,7 +166,7 @@ func (r *reader) loadLeafPage(ctx context.Context, field int, l *leaf, page int,
 	if err != nil {
 		return nil, err
 	}
-	entries := dictionary.value.(*column.Vector)
+	entries := dictionary.Value.(*column.Vector)
 	v, err := r.decode(ctx, p, func(d *pageDecoder, body []byte) (*column.Vector, error) {
 		codes, err := d.codedPage(body, p, c.dictionary.values, rows, buffer)
 		return &column.Vector{Codes: codes, Dict: entries}, err
@@ -174,11 +174,11 @@ func (r *reader) loadLeafPage(ctx context.Context, field int, l *leaf, page int,
 	if err != nil {
 		return nil, err
 	}
-	return &entry{value: v, size: v.Bytes() - entries.Bytes(), parent: dictionary}, nil
+	return &Entry{Value: v, Size: v.Bytes() - entries.Bytes(), Parent: dictionary}, nil
 }
 
-func (r *reader) dictionary(ctx context.Context, l *leaf, c *chunk) (*entry, error) {
-	return r.segment.cache.get(ctx, &c.decoded, func() (*entry, error) {
+func (r *reader) dictionary(ctx context.Context, l *leaf, c *chunk) (*Entry, error) {
+	return r.segment.cache.Get(ctx, &c.decoded, func() (*Entry, error) {
 		v, err := r.decode(ctx, &c.dictionary, func(d *pageDecoder, body []byte) (*column.Vector, error) {
 			return d.dictionaryPage(body, &c.dictionary, l.typ.kind())
 		})
@@ -195,21 +195,21 @@ func (r *reader) dictionary(ctx context.Context, l *leaf, c *chunk) (*entry, err
 // decode fetches and checks the body of p, and hands it to parse, which must not keep it.
 func (r *reader) decode(ctx context.Context, p *page, parse func(*pageDecoder, []byte) (*column.Vector, error)) (v *column.Vector, err error) {
 	s := r.segment
-	e, err := s.cache.get(ctx, &p.span.fetched, func() (*entry, error) {
-		data, err := s.readRange(ctx, p.span.offset, p.span.end-p.span.offset)
+	e, err := s.cache.Get(ctx, &p.span.fetched, func() (*Entry, error) {
+		data, err := s.ReadRange(ctx, p.span.offset, p.span.end-p.span.offset)
 		if err != nil {
 			return nil, err
 		}
-		return &entry{value: &spanData{bytes: data}, size: int64(len(data)), parent: r.root}, nil
+		return &Entry{Value: &spanData{bytes: data}, Size: int64(len(data)), Parent: r.root}, nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	data := e.value.(*spanData)
+	data := e.Value.(*spanData)
 	body := data.bytes[p.offset-p.span.offset:][:p.length]
 	if crc32.ChecksumIEEE(body) != p.crc {
 		s.cache.drop(e) // The damage may have happened on the way here.
-		return nil, corrupt(s.name, "the page at byte %d fails its checksum", p.offset)
+		return nil, corrupt(s.Name, "the page at byte %d fails its checksum", p.offset)
 	}
 	if data.decoded.Add(1) == p.span.pages {
 		s.cache.drop(e)
@@ -219,11 +219,11 @@ func (r *reader) decode(ctx context.Context, p *page, parse func(*pageDecoder, [
 		pageDecoders.Put(d)
 		// parquet-go's decoders trust parts of their input.
 		if cause := recover(); cause != nil {
-			v, err = nil, corrupt(s.name, "the page at byte %d: %v", p.offset, cause)
+			v, err = nil, corrupt(s.Name, "the page at byte %d: %v", p.offset, cause)
 		}
 	}()
 	if v, err = parse(d, body); err != nil {
-		return nil, corrupt(s.name, "the page at byte %d: %w", p.offset, err)
+		return nil, corrupt(s.Name, "the page at byte %d: %w", p.offset, err)
 	}
 	return v, nil
 }
@@ -235,18 +235,18 @@ func (r *reader) filter(ctx context.Context, l *leaf, page int) (bloom.SplitBloc
 		return nil, nil
 	}
 	s, run := r.segment, &l.filters[place.run]
-	e, err := s.cache.get(ctx, &run.loaded, func() (*entry, error) {
-		data, err := s.readRange(ctx, run.offset, int64(run.length))
+	e, err := s.cache.Get(ctx, &run.loaded, func() (*Entry, error) {
+		data, err := s.ReadRange(ctx, run.offset, int64(run.length))
 		if err != nil {
 			return nil, err
 		}
 		if crc32.ChecksumIEEE(data) != run.crc {
-			return nil, corrupt(s.name, "the filters at byte %d fail their checksum", run.offset)
+			return nil, corrupt(s.Name, "the filters at byte %d fail their checksum", run.offset)
 		}
-		return &entry{value: data, size: int64(len(data)), parent: r.root}, nil
+		return &Entry{Value: data, Size: int64(len(data)), Parent: r.root}, nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return bloom.MakeSplitBlockFilter(e.value.([]byte)[place.offset:][:place.length:place.length]), nil
+	return bloom.MakeSplitBlockFilter(e.Value.([]byte)[place.offset:][:place.length:place.length]), nil
 }

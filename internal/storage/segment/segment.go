@@ -26,22 +26,20 @@ import (
 
 // Segment reads one stored file on demand. It is safe for concurrent use.
 type Segment struct {
-	name  string
-	info  Info
-	read  func(ctx context.Context, offset, length int64) ([]byte, error)
+	File
 	cache *Cache
-	index slot // holds a *reader
+	index Slot // holds a *reader
 }
 
 // Open returns the segment that info describes, without reading anything. The
 // segment may keep what read returns, and never changes it.
 func Open(name string, info Info, read func(ctx context.Context, offset, length int64) ([]byte, error), cache *Cache) *Segment {
-	return &Segment{name: name, info: info, read: read, cache: cache}
+	return &Segment{File: File{name, info, read}, cache: cache}
 }
 
 // Blocks appends the blocks that may hold selected rows, in file order.
 func (s *Segment) Blocks(ctx context.Context, dst []column.Block, sel column.Selection) ([]column.Block, error) {
-	if !s.info.MayHold(&sel) {
+	if !s.Info.MayHold(&sel) {
 		return dst, nil
 	}
 	r, err := s.reader(ctx)
@@ -73,15 +71,15 @@ func (s *Segment) LoadIndex(ctx context.Context) error {
 }
 
 // Forget drops what the cache holds for s. The segment and its blocks stay usable.
-func (s *Segment) Forget() { s.cache.dropTree(&s.index) }
+func (s *Segment) Forget() { s.cache.DropTree(&s.index) }
 
 func (s *Segment) reader(ctx context.Context) (*reader, error) {
-	e, err := s.cache.get(ctx, &s.index, func() (*entry, error) {
-		data, err := s.readRange(ctx, s.info.IndexOffset, s.info.IndexLength)
+	e, err := s.cache.Get(ctx, &s.index, func() (*Entry, error) {
+		data, err := s.ReadRange(ctx, s.Info.IndexOffset, s.Info.IndexLength)
 		if err != nil {
 			return nil, err
 		}
-		x, err := parseIndex(s.name, data, s.info)
+		x, err := parseIndex(s.Name, data, s.Info)
 		if err != nil {
 			return nil, err
 		}
@@ -90,21 +88,7 @@ func (s *Segment) reader(ctx context.Context) (*reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.value.(*reader), nil
-}
-
-func (s *Segment) readRange(ctx context.Context, offset, length int64) ([]byte, error) {
-	if offset < 0 || length < 0 || length > s.info.Size-offset {
-		return nil, corrupt(s.name, "%d bytes at %d lie outside the file", length, offset)
-	}
-	data, err := s.read(ctx, offset, length)
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", s.name, err)
-	}
-	if int64(len(data)) != length {
-		return nil, corrupt(s.name, "found %d bytes at %d, not %d", len(data), offset, length)
-	}
-	return data, nil
+	return e.Value.(*reader), nil
 }
 
 func corrupt(object, format string, args ...any) error {

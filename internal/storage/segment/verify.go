@@ -59,7 +59,7 @@ type verifier struct {
 }
 
 func (v *verifier) wrong(what string, field, page int) error {
-	return corrupt(v.segment.name, "page %d of %q disagrees with its %s", page, v.fields[field].name, what)
+	return corrupt(v.segment.Name, "page %d of %q disagrees with its %s", page, v.fields[field].name, what)
 }
 
 // checkLeaf recomputes the statistics and filters of a column.
@@ -75,7 +75,7 @@ func (v *verifier) checkLeaf(ctx context.Context, field int, l *leaf) error {
 		if err != nil {
 			return err
 		}
-		values := e.value.(*column.Vector)
+		values := e.Value.(*column.Vector)
 		if l.typ.kind().IsNumber() && !v.hasRange(values, p) {
 			return v.wrong("statistics", field, page)
 		}
@@ -86,7 +86,7 @@ func (v *verifier) checkLeaf(ctx context.Context, field int, l *leaf) error {
 			filtered = shape.group
 		}
 		if err != nil {
-			return corrupt(v.segment.name, "page %d: %w", page, err)
+			return corrupt(v.segment.Name, "page %d: %w", page, err)
 		}
 		stored, err := v.filter(ctx, l, page)
 		if err != nil {
@@ -158,7 +158,7 @@ func (v *verifier) checkSource(ctx context.Context, s *source) error {
 				return v.wrong("sort order", timeField, b.page)
 			}
 			lastTime, lastSeq = time, seq
-			bounds = widen(bounds, column.Bounds{Source: name, Rows: 1, MinTime: time, MaxTime: time, MinSeq: seq, MaxSeq: seq})
+			bounds = bounds.Union(column.Bounds{Source: name, Rows: 1, MinTime: time, MaxTime: time, MinSeq: seq, MaxSeq: seq})
 		}
 		if bounds != b.bounds {
 			return v.wrong("bounds", timeField, b.page)
