@@ -73,6 +73,9 @@ func (b *Builder) Reuse(source string, emit func(*Batch) error) {
 // Pending estimates the bytes of rows not yet emitted.
 func (b *Builder) Pending() int { return b.pending }
 
+// Held estimates the bytes of the buffers and slots that the builder keeps between batches.
+func (b *Builder) Held() int { return b.held + slotBytes*len(b.slots) }
+
 // Slot returns the handle for a row's own field; see StoredName.
 func (b *Builder) Slot(name string) *Slot { return b.storedSlot(StoredName(name)) }
 
