@@ -25,12 +25,22 @@ type serveCommand struct {
 	Insecure     bool          `help:"Listen beyond loopback without a token."`
 	Demo         bool          `help:"Generate a day of history and live traffic."`
 	Pprof        bool          `help:"Serve profiles at /debug/pprof/."`
+	Extract      bool          `help:"Store the fields of agents' log lines that are JSON or logfmt."`
+
+	Syslog syslogFlags `embed:""`
 
 	Postgres  string `hidden:"" default:"off"`
 	Kafka     string `hidden:"" default:"off"`
 	Retention string `hidden:""`
 	Warehouse string `hidden:""`
 	Etcd      string `hidden:""`
+}
+
+type syslogFlags struct {
+	TCP   string `name:"syslog-tcp" default:"off" help:"Receive syslog over TCP on this address."`
+	UDP   string `name:"syslog-udp" default:"off" help:"Receive syslog over UDP on this address."`
+	Index string `name:"syslog-index" default:"default" help:"The index for syslog."`
+	Zone  string `name:"syslog-tz" placeholder:"ZONE" help:"The zone of syslog times that have none (default: UTC)."`
 }
 
 func (c *serveCommand) Validate() error {
@@ -68,10 +78,13 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	options := server.Options{
 		Data: c.Data, Demo: c.Demo, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
 		DB:  db.Options{Memory: int64(c.Memory), QueryTimeout: c.QueryTimeout},
-		API: httpapi.Options{Token: c.Token, Profiling: c.Pprof},
+		API: httpapi.Options{Token: c.Token, Profiling: c.Pprof, Extract: c.Extract},
 	}
 	if !c.Demo {
 		options.Data = cmp.Or(c.Data, defaultData)
+	}
+	if options.Syslog, err = server.ListenSyslog(server.SyslogSettings(c.Syslog), c.Insecure); err != nil {
+		return errors.Join(err, listener.Close())
 	}
 	url := "http://" + listener.Addr().String()
 	options.Logger.Info("listening", "url", url)

@@ -39,7 +39,7 @@ type ImportOptions struct {
 	Namespace, Index string
 }
 
-// Import loads files in order, and stops at the first that fails.
+// Import loads files in order, and stops at the first that fails. Rows that the server refuses fail it only at the end.
 // It writes a line for each to out, and progress, malformed lines and assumptions to notes.
 func (c *Client) Import(ctx context.Context, names []string, o ImportOptions, out, notes io.Writer) error {
 	namespace, err := dql.FindNamespace(o.Namespace)
@@ -56,13 +56,18 @@ func (c *Client) Import(ctx context.Context, names []string, o ImportOptions, ou
 		}
 	}
 	o.Namespace, o.CommandLine = namespace.Name, true
+	allRefused := 0
 	for i, name := range names {
-		if err := c.importFile(ctx, name, o, out, notes); err != nil {
+		refused, err := c.importFile(ctx, name, o, out, notes)
+		if allRefused += refused; err != nil {
 			if left := len(names) - i - 1; left > 0 {
 				err = fmt.Errorf("%w\nleft unread: %s", err, render.Count(left, "later file"))
 			}
 			return err
 		}
+	}
+	if allRefused > 0 {
+		return fmt.Errorf("the server refused %s, and stored all the others", render.Count(allRefused, "row"))
 	}
 	return nil
 }
@@ -88,16 +93,15 @@ func SourceOf(name string) string {
 	return source
 }
 
-func (c *Client) importFile(ctx context.Context, name string, o ImportOptions, out, notes io.Writer) error {
+func (c *Client) importFile(ctx context.Context, name string, o ImportOptions, out, notes io.Writer) (refused int, err error) {
 	started := time.Now()
 	o.Source = cmp.Or(o.Source, SourceOf(name))
 	in := &meter{file: os.Stdin}
 	if name == Stdin {
 		name = "standard input"
 	} else {
-		var err error
 		if in.file, err = os.Open(name); err != nil {
-			return err
+			return 0, err
 		}
 		defer in.file.Close()
 	}
@@ -106,7 +110,7 @@ func (c *Client) importFile(ctx context.Context, name string, o ImportOptions, o
 	report, err := transfer(ctx, in, o.Options, u)
 	stopProgress()
 	if err != nil {
-		return fmt.Errorf("%s: %w\n%s", name, err, u.outcome())
+		return 0, fmt.Errorf("%s: %w\n%s", name, err, u.outcome())
 	}
 
 	for _, fault := range report.Errors[:min(len(report.Errors), maxShownErrors)] {
@@ -118,8 +122,11 @@ func (c *Client) importFile(ctx context.Context, name string, o ImportOptions, o
 	for _, note := range report.Notes {
 		say(notes, "%s: note: %s", name, note)
 	}
-	say(out, "%s: %s (%s) into %s in %s", name, render.Count(u.stored, "row"), report.Format, o.target(), render.Elapsed(time.Since(started)))
-	return nil
+	if refused = u.refused.RefusedRows(); refused > 0 {
+		say(notes, "%s: %s", name, u.refused.Refusals())
+	}
+	say(out, "%s: %s (%s) into %s in %s", name, render.Count(u.stored-refused, "row"), report.Format, o.target(), render.Elapsed(time.Since(started)))
+	return refused, nil
 }
 
 // target spells where the rows went as a query would.

@@ -16,6 +16,7 @@ import (
 	"github.com/weirdb/weir/internal/api/batches"
 	httpapi "github.com/weirdb/weir/internal/api/http"
 	"github.com/weirdb/weir/internal/api/render"
+	"github.com/weirdb/weir/internal/ingest"
 )
 
 const (
@@ -39,7 +40,9 @@ type upload struct {
 	// room is the weight that the server is believed to take at once.
 	room int64
 
-	stored int
+	// stored counts the rows that were acknowledged, among them those that the server refused.
+	stored  int
+	refused ingest.Report
 	// doubtful counts the rows of a request that may have been stored without a reply.
 	doubtful int
 }
@@ -53,6 +56,9 @@ func (u *upload) outcome() string {
 	text := "nothing from it was stored"
 	if u.stored > 0 {
 		text = "stored: its first " + render.Count(u.stored, "row")
+		if len(u.refused.Refused) > 0 {
+			text += " (but for " + u.refused.Refusals() + ")"
+		}
 	} else if u.doubtful > 0 {
 		text = "no row is known to be stored"
 	}
@@ -140,9 +146,12 @@ func (u *upload) attempt(ctx context.Context, header http.Header, body []byte, r
 	if err != nil {
 		return 0, fmt.Errorf("the reply was cut short: %w", err)
 	}
-	var report struct{ Accepted *int }
-	if json.Unmarshal(reply, &report) != nil || report.Accepted == nil || *report.Accepted != rows {
+	report := ingest.Report{Accepted: -1}
+	if json.Unmarshal(reply, &report) != nil || report.Accepted < 0 || report.Accepted+report.RefusedRows() != rows {
 		return 0, &httpapi.Error{Message: fmt.Sprintf("%s did not acknowledge the rows as Weir does", u.client.base.Redacted())}
+	}
+	for _, refusal := range report.Refused {
+		u.refused.Refuse(refusal)
 	}
 	return 0, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/weirdb/weir/internal/ingest"
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/storage/table"
@@ -23,32 +24,50 @@ type Producer func(emit func(*column.Batch) error) (receipt []byte, err error)
 //
 // Errors matching table.ErrOverloaded or memory.ErrBusy ask for a retry; memory.ErrTooLarge, for smaller requests.
 func (db *DB) Write(ctx context.Context, to table.ID, key string, produce Producer) (table.Ack, error) {
-	return db.WriteKeyed(ctx, to, key, 0, produce)
+	account := db.WriteAccount()
+	defer account.Close()
+	return db.WriteKeyed(ctx, account, to, key, 0, produce)
 }
 
+// WriteAccount opens an account on the memory for writes, for a caller that holds more than rows.
+// Charging it all to one account tells a request that is too large from one that only has to wait.
+func (db *DB) WriteAccount() *memory.Account { return db.writes.Open() }
+
 // WriteKeyed is Write with a key that holds for this long, or for 24 hours if that is zero.
-func (db *DB) WriteKeyed(ctx context.Context, to table.ID, key string, lifetime time.Duration, produce Producer) (table.Ack, error) {
-	account := db.writes.Open()
-	defer account.Close()
+// The rows are charged to account until it returns.
+func (db *DB) WriteKeyed(
+	ctx context.Context, account *memory.Account, to table.ID, key string, lifetime time.Duration, produce Producer,
+) (table.Ack, error) {
 	write := table.Write{Table: to, Key: key, KeyLifetime: lifetime}
-	if err := db.gather(ctx, &write, account, produce); err != nil {
+	held, err := db.gather(ctx, &write, account, produce)
+	defer func() { _ = account.Grow(-held) }() // Giving back cannot fail.
+	if err != nil {
 		return table.Ack{}, err
 	}
 	return db.Store.Append(ctx, write)
 }
 
 // gather holds the gate only while parsing, so that any number of small writes can share a commit.
-func (db *DB) gather(ctx context.Context, write *table.Write, account *memory.Account, produce Producer) (err error) {
+func (db *DB) gather(ctx context.Context, write *table.Write, account *memory.Account, produce Producer) (held int64, err error) {
 	if err := db.writers.enter(ctx); err != nil {
-		return err
+		return 0, err
 	}
 	defer db.writers.leave()
 	write.Receipt, err = produce(func(b *column.Batch) error {
-		if err := account.Grow(b.Bytes()); err != nil {
+		size := b.Bytes()
+		if err := account.Grow(size); err != nil {
 			return err
 		}
-		write.Batches = append(write.Batches, b)
+		held, write.Batches = held+size, append(write.Batches, b)
 		return ctx.Err()
 	})
-	return err
+	return held, err
+}
+
+// Settle amends a report with the rows that the store left out.
+func Settle(report *ingest.Report, ack table.Ack) {
+	for _, refusal := range ack.Refused {
+		report.Accepted -= refusal.Rows
+		report.Refuse(ingest.Refusal{Cause: refusal.Cause, Message: refusal.Message, Rows: refusal.Rows})
+	}
 }

@@ -8,8 +8,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 
@@ -18,6 +20,9 @@ import (
 
 // maxZstdWindow bounds a decoder's memory. It covers every level up to 20.
 const maxZstdWindow = 32 << 20
+
+// ErrEncoding is the cause of the *InputError for an unknown Content-Encoding.
+var ErrEncoding = errors.New("use gzip, zstd, deflate or br")
 
 // Decoders have large tables, so they are reused.
 var (
@@ -32,7 +37,7 @@ var (
 	}}
 )
 
-// Decompress undoes a Content-Encoding: identity, gzip, zstd or deflate. With "" it
+// Decompress undoes a Content-Encoding: identity, gzip, zstd, deflate or br. With "" it
 // recognises gzip and zstd by their first bytes. Damaged or truncated data gives an
 // *InputError, here or from Read. Close does not close r.
 func Decompress(r io.Reader, encoding string) (io.ReadCloser, error) {
@@ -71,14 +76,63 @@ func Decompress(r io.Reader, encoding string) (io.ReadCloser, error) {
 		} else {
 			d.reader, err = flate.NewReader(source), nil
 		}
+	case "x-snappy-framed":
+		d.reader, err = snappy.NewReader(source), nil
+	case "br":
+		d.reader, err = brotli.NewReader(source), nil
 	default:
-		return nil, input.Errorf(0, "the content encoding %s is not supported; use gzip, zstd or deflate", input.Quote(encoding))
+		return nil, &InputError{Message: "the content encoding " + input.Quote(encoding) + " is not supported", Cause: ErrEncoding}
 	}
 	if err != nil {
 		d.release()
 		return nil, d.refusal(err)
 	}
 	return d, nil
+}
+
+// Snappy names the block format, which cannot be streamed, so only Expand reads it.
+const Snappy = "snappy"
+
+// maxSnappyRatio is above what the format allows: 64 bytes from a copy of three.
+const maxSnappyRatio = 22
+
+// Expand is Decompress for a body that is held whole. It charges hold for the result
+// before allocating it, and gives back what body was charged if that is no longer needed.
+func Expand(body []byte, encoding string, hold input.Hold) (plain []byte, err error) {
+	switch encoding = strings.ToLower(strings.TrimSpace(encoding)); {
+	case len(body) == 0, encoding == "identity", encoding == "" && sniffCompression(body[:min(len(body), 4)]) == "":
+		return body, nil
+	case encoding == Snappy:
+		plain, err = expandSnappy(body, hold)
+	default:
+		var r io.ReadCloser
+		if r, err = Decompress(bytes.NewReader(body), encoding); err != nil {
+			return nil, err
+		}
+		defer r.Close()
+		plain, err = hold.ReadAll(r, -1)
+	}
+	hold.Release(body)
+	return plain, err
+}
+
+func expandSnappy(body []byte, hold input.Hold) ([]byte, error) {
+	damaged := &InputError{Message: "the snappy data is damaged or cut short, or is not in the block format"}
+	length, err := snappy.DecodedLen(body)
+	switch {
+	case err == nil && length > MaxRequestBytes:
+		return nil, input.TooLarge("request size", MaxRequestBytes)
+	case err != nil || length > maxSnappyRatio*len(body):
+		return nil, damaged
+	}
+	plain, err := hold.Resize(nil, length)
+	if err != nil {
+		return nil, err
+	}
+	if plain, err = snappy.Decode(plain[:length], body); err != nil {
+		return nil, damaged
+	}
+	return plain, nil
 }
 
 func sniffCompression(magic []byte) string {

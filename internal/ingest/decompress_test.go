@@ -71,7 +71,7 @@ func TestDecompressRefuses(t *testing.T) {
 	for _, c := range []struct{ data, encoding, want string }{
 		{hugeWindow, "zstd", "the zstd window limit of 32 MiB is exceeded"},
 		{"plain text, not gzip", "gzip", "the gzip data is damaged or cut short"},
-		{"x", "br", `the content encoding "br" is not supported`},
+		{"x", "lz4", `the content encoding "lz4" is not supported`},
 	} {
 		if _, err := inflate([]byte(c.data), c.encoding); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %s", err, c.want)

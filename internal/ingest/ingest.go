@@ -28,7 +28,7 @@ import (
 
 // The limits on an input.
 const (
-	MaxRequestBytes = 256 << 20 // after decompression; a server passes it as MaxBytes
+	MaxRequestBytes = input.MaxRequestBytes // after decompression; a server passes it as MaxBytes
 	MaxRowBytes     = input.MaxRowBytes
 	MaxDepth        = input.MaxDepth
 )
@@ -38,6 +38,8 @@ type (
 	Report = rows.Report
 	// LineError is the fault in one line.
 	LineError = rows.LineError
+	// Refusal counts the rows that were left out for one cause.
+	Refusal = rows.Refusal
 	// LimitError refuses an input that exceeds a limit.
 	LimitError = input.LimitError
 	// InputError refuses a bad option, an ambiguous input or a broken stream.

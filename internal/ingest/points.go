@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirdb/weir/internal/ingest/input"
 	"github.com/weirdb/weir/internal/ingest/lineproto"
+	"github.com/weirdb/weir/internal/ingest/records"
 	"github.com/weirdb/weir/internal/ingest/rows"
 	"github.com/weirdb/weir/internal/query/column"
 )
@@ -17,6 +18,9 @@ type PointOptions struct {
 	MaxBytes  int64     // zero for no limit
 	// SourceTag names the tag that gives a point its source. Without it, the measurement does.
 	SourceTag string
+	// Extract and Hold are those of records.Options.
+	Extract bool
+	Hold    input.Hold
 }
 
 var precisions = map[string]time.Duration{
@@ -24,17 +28,22 @@ var precisions = map[string]time.Duration{
 	"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour,
 }
 
-// ReadPoints is Read for line protocol, except that a bad line is only reported, not stored.
+// ParsePrecision returns the unit of timestamps, which is zero for "".
+func ParsePrecision(precision string) (time.Duration, error) {
+	return choose(precisions, precision, input.Style{}, "precision", "n, u, ms, s, m or h")
+}
+
+// ReadPoints is Read for line protocol, except that a bad line is refused and reported, not stored.
 func ReadPoints(r io.Reader, o PointOptions, emit func(*column.Batch) error) (Report, error) {
-	report := rows.NewReport()
-	unit, err := choose(precisions, o.Precision, input.Style{}, "precision", "n, u, ms, s, m or h")
+	unit, err := ParsePrecision(o.Precision)
 	if err != nil {
-		return report, err
+		return rows.NewReport(), err
 	}
 	w := workspaces.Get().(*workspace)
-	if err = w.in.Open(r, input.Options{MaxBytes: o.MaxBytes, KeepCR: true}); err == nil {
-		err = lineproto.Read(&w.in, lineproto.Options{Unit: unit, Now: arrival(o.Now), SourceTag: o.SourceTag}, &report, emit)
-	}
+	report, err := records.Write(records.Options{Now: o.Now, Extract: o.Extract, Hold: o.Hold}, emit, func(out *records.Writer) {
+		out.Fail(w.in.Open(r, input.Options{MaxBytes: o.MaxBytes, KeepCR: true}))
+		lineproto.Read(&w.in, lineproto.Options{Unit: unit, SourceTag: o.SourceTag}, out)
+	})
 	if line, _ := w.in.NotUTF8(); line != 0 {
 		report.Notef("text that is not UTF-8, as on line %d, is read as Windows-1252", line)
 	}

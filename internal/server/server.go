@@ -2,7 +2,7 @@
 //
 // Invariants:
 //   - The address is checked before it is bound, and bound before recovery starts.
-//   - The database closes only after every request and the demo have stopped.
+//   - The database closes only after every request, syslog and the demo have stopped.
 //   - A temporary store is removed on every exit but a forced one.
 package server
 
@@ -20,6 +20,7 @@ import (
 	"time"
 
 	httpapi "github.com/weirdb/weir/internal/api/http"
+	"github.com/weirdb/weir/internal/api/syslog"
 	"github.com/weirdb/weir/internal/db"
 	"github.com/weirdb/weir/internal/demo"
 	"github.com/weirdb/weir/internal/storage/objstore"
@@ -31,6 +32,9 @@ const (
 	// drainTimeout is how long running requests get at shutdown. With the seal that
 	// follows, it fits in the 30 seconds that process managers commonly allow.
 	drainTimeout = 15 * time.Second
+	// maxStreams and maxFrameBytes bound what one HTTP/2 connection holds.
+	maxStreams    = 100
+	maxFrameBytes = 16 << 10
 )
 
 // Options configures a server.
@@ -40,7 +44,9 @@ type Options struct {
 	Demo bool
 	DB   db.Options
 	API  httpapi.Options
-	// Logger is required. It replaces those of DB and API.
+	// Syslog has sockets, which Run closes, if it is to be received.
+	Syslog syslog.Options
+	// Logger is required. It replaces those of the parts.
 	Logger *slog.Logger
 	// Ready is called once requests are being answered.
 	Ready func()
@@ -49,6 +55,7 @@ type Options struct {
 // Run serves on a listener, which it closes, until ctx ends. It then drains requests, saves the summaries and seals the store.
 func Run(ctx context.Context, listener net.Listener, options Options) (err error) {
 	options.DB.Logger, options.API.Logger = options.Logger, options.Logger
+	defer options.Syslog.Close()
 	handler := httpapi.New(options.API)
 	front := serve(listener, handler, options.Logger)
 	defer front.stop()
@@ -93,6 +100,7 @@ func operate(ctx context.Context, database *db.DB, handler *httpapi.Handler, fro
 		}
 		traffic.Go(func() { shop.Run(ctx, options.Logger) })
 	}
+	traffic.Go(func() { receiveSyslog(ctx, database, handler, options) })
 	handler.SetReady(database)
 	options.Ready()
 	select {
@@ -136,6 +144,11 @@ func serve(listener net.Listener, handler http.Handler, logger *slog.Logger) *fr
 		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}
+	// gRPC is HTTP/2 without TLS.
+	server.Protocols = new(http.Protocols)
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	server.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxFrameBytes}
 	f := &front{failed: make(chan error, 1)}
 	go func() { f.failed <- server.Serve(listener) }()
 	f.stop = sync.OnceFunc(func() {
@@ -166,6 +179,12 @@ func Welcome(w io.Writer, url, defaultURL string, options Options) {
 		place = "temporary data, removed on exit"
 	}
 	fmt.Fprintf(w, "Weir is ready at %s (%s)\n", url, place)
+	if tcp := options.Syslog.TCP; tcp != nil {
+		fmt.Fprintf(w, "Syslog is received at tcp://%s\n", tcp.Addr())
+	}
+	if udp := options.Syslog.UDP; udp != nil {
+		fmt.Fprintf(w, "Syslog is received at udp://%s\n", udp.LocalAddr())
+	}
 	if !options.Demo {
 		return
 	}

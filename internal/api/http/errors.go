@@ -99,7 +99,12 @@ func describe(err error) Error {
 	return reply(http.StatusInternalServerError, "internal")
 }
 
-func (h *Handler) refuse(x *exchange, route string, err error) {
+// dialect sends an error in the form that a protocol's clients read.
+type dialect func(*exchange, Error) error
+
+func nativeError(x *exchange, e Error) error { return x.replyJSON(e.Status, e) }
+
+func (h *Handler) refuse(x *exchange, spell dialect, route string, err error) {
 	reply := describe(err)
 	if failed, ok := errors.AsType[*queryError](err); ok {
 		failed.amend(&reply)
@@ -112,11 +117,13 @@ func (h *Handler) refuse(x *exchange, route string, err error) {
 	case http.StatusInternalServerError:
 		h.logFailure(route, err)
 	}
-	if x.uploading() {
+	// HTTP/2 can end one upload without its connection.
+	lingers := x.uploading() && x.request.ProtoMajor == 1
+	if lingers {
 		x.Header().Set("Connection", "close")
 		_ = x.control.EnableFullDuplex() // It fails only where there is no connection to keep reading.
 	}
-	if x.replyJSON(reply.Status, reply) == nil && x.uploading() {
+	if spell(x, reply) == nil && lingers {
 		x.linger()
 	}
 }

@@ -31,7 +31,8 @@ type exchange struct {
 	db       *db.DB
 	control  *http.ResponseController
 	patience time.Duration
-	status   int // zero until the reply begins
+	status   int             // zero until the reply begins
+	account  *memory.Account // of a write, once it holds anything
 
 	// credit is how long the client may still keep a read waiting. Sending bytes earns more.
 	credit   time.Duration
@@ -49,6 +50,22 @@ func newExchange(w http.ResponseWriter, r *http.Request, database *db.DB, patien
 		_ = x.control.SetReadDeadline(time.Now().Add(patience))
 	}
 	return x
+}
+
+// hold charges the memory for writes until the route returns.
+func (x *exchange) hold(bytes int64) error { return x.writeAccount().Grow(bytes) }
+
+func (x *exchange) writeAccount() *memory.Account {
+	if x.account == nil {
+		x.account = x.db.WriteAccount()
+	}
+	return x.account
+}
+
+func (x *exchange) release() {
+	if x.account != nil {
+		x.account.Close()
+	}
 }
 
 // Read reads the request's body.

@@ -1,9 +1,10 @@
 // Package httpapi serves Weir's HTTP API: writes, queries, summaries and health.
 //
 // Invariants:
-//   - A write is answered 200 only when all its rows are durable. Any other status
-//     means that none were stored, unless the error code is write_in_doubt.
-//   - Every error is JSON, with an error_code and a message.
+//   - A write is answered only when its rows are durable, and the reply counts any that
+//     were refused. An error means that none were stored, unless it is write_in_doubt or
+//     an agent's protocol spells a partial failure as one.
+//   - Every error is JSON, with an error_code and a message, or is in its protocol's form.
 //   - No client holds memory or a turn without making progress.
 //   - A token is compared in constant time, and URLs, which may hold it, are never logged.
 package httpapi
@@ -11,7 +12,6 @@ package httpapi
 import (
 	"cmp"
 	"encoding/json"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/pprof"
@@ -21,6 +21,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirdb/weir/internal/api/grpc"
 	"github.com/weirdb/weir/internal/db"
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/exec"
@@ -32,6 +33,8 @@ type Options struct {
 	Token string
 	// Profiling serves /debug/pprof/.
 	Profiling bool
+	// Extract stores the fields of agents' log lines that are JSON or logfmt, unless a request says otherwise.
+	Extract bool
 	// Patience is how long a client may stall while it sends or receives. Default 30 seconds.
 	Patience time.Duration
 	Logger   *slog.Logger
@@ -45,6 +48,9 @@ type Handler struct {
 	metrics     *metrics
 	crossOrigin http.CrossOriginProtection
 	queryBodies *memory.Budget
+	elections   elections
+	// Elasticsearch's paths begin with any index, so they would conflict with every pattern of mux.
+	bulk, elastic http.Handler
 }
 
 // route is one path and who may use it.
@@ -84,6 +90,7 @@ func New(options Options) *Handler {
 	for _, r := range routes {
 		h.mux.Handle(r.pattern, h.handle(r))
 	}
+	h.addAgentRoutes()
 	return h
 }
 
@@ -93,9 +100,20 @@ func (h *Handler) SetReady(database *db.DB) {
 	h.database.Store(database)
 }
 
-func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.mux.ServeHTTP(w, r) }
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if _, ok := bulkIndex(r.URL.Path); ok {
+		h.bulk.ServeHTTP(w, r)
+	} else if strings.HasPrefix(r.URL.Path, "/_") {
+		h.elastic.ServeHTTP(w, r)
+	} else {
+		h.mux.ServeHTTP(w, r)
+	}
+}
 
-func (h *Handler) handle(r route) http.HandlerFunc {
+func (h *Handler) handle(r route) http.HandlerFunc { return h.handleIn(nativeError, r) }
+
+// handleIn serves a route whose errors are spelled in a dialect.
+func (h *Handler) handleIn(spell dialect, r route) http.HandlerFunc {
 	label := strings.TrimSuffix(r.pattern, "{$}")
 	if r.methods == nil {
 		label = "unknown"
@@ -105,7 +123,7 @@ func (h *Handler) handle(r route) http.HandlerFunc {
 		x := newExchange(w, request, h.database.Load(), h.options.Patience)
 		// Once a reply has begun, an error can only mean that the client has gone.
 		if err := h.dispatch(r, x); err != nil && x.status == 0 {
-			h.refuse(x, label, err)
+			h.refuse(x, spell, label, err)
 		} else if _, ok := err.(*exec.PanicError); ok { //nolint:errorlint // dispatch returns it bare.
 			h.logFailure(label, err)
 			panic(http.ErrAbortHandler)
@@ -116,6 +134,7 @@ func (h *Handler) handle(r route) http.HandlerFunc {
 
 func (h *Handler) dispatch(r route, x *exchange) (err error) {
 	defer exec.CatchPanic(&err)
+	defer x.release()
 	if r.methods != nil && !slices.Contains(r.methods, x.request.Method) {
 		allowed := strings.Join(r.methods, ", ")
 		x.Header().Set("Allow", allowed)
@@ -140,7 +159,12 @@ func adapt(handler http.Handler) func(*exchange) error {
 const index = `Weir: a database for logs, metrics and traces in which asking again is nearly free.
 
 POST   /v1/ingest/{source}    JSON, CSV, logfmt, access logs or text
-POST   /v1/write/{category}   line protocol
+POST   /v1/write/{category}   line protocol and DataKit's points
+POST   /v1/logs               OTLP over HTTP or gRPC; also /v1/metrics and /v1/traces
+POST   /api/v1/write          Prometheus remote write
+POST   /loki/api/v1/push      Loki
+POST   /_bulk                 Elasticsearch
+POST   /write                 InfluxDB; also /api/v2/write
 GET    /v1/query?q=DQL        one query; also start, end, step, tz, format=json|csv|table
 POST   /v1/query/raw          {"queries": [{"query": "DQL"}]}
 GET    /v1/summaries          what is maintained, and what it saves
@@ -149,16 +173,23 @@ GET    /ready                 200 once recovered
 GET    /metrics               Prometheus metrics
 `
 
+// serveIndex gives browsers the page. Elasticsearch's clients, which do not all say who they are, need JSON.
 func serveIndex(x *exchange) error {
-	x.Header().Set("Content-Type", textType)
-	_, err := io.WriteString(x, index)
-	return err
+	x.Header().Set("Vary", "Accept")
+	if !strings.Contains(x.request.Header.Get("Accept"), "text/html") {
+		return serveElasticRoot(x)
+	}
+	return x.replyAs(http.StatusOK, textType, []byte(index))
 }
 
 func serveReady(x *exchange) error { return x.replyJSON(http.StatusOK, map[string]bool{"ready": true}) }
 
 func serveNotFound(x *exchange) error {
 	path := x.request.URL.Path
+	if grpc.Is(x.contentType()) {
+		grpc.Refuse(x, grpc.Status{Code: grpc.Unimplemented, Message: "only OTLP's logs, metrics and traces are served over gRPC"})
+		return nil
+	}
 	if strings.HasPrefix(path, "/v1/ingest") {
 		return refusal(http.StatusNotFound, "not_found", "name one source in the path, as in /v1/ingest/nginx")
 	}
@@ -197,8 +228,10 @@ func (x *exchange) replyJSON(status int, value any) error {
 	return x.reply(status, body)
 }
 
-func (x *exchange) reply(status int, body []byte) error {
-	x.Header().Set("Content-Type", jsonType)
+func (x *exchange) reply(status int, body []byte) error { return x.replyAs(status, jsonType, body) }
+
+func (x *exchange) replyAs(status int, contentType string, body []byte) error {
+	x.Header().Set("Content-Type", contentType)
 	x.setLength(len(body))
 	x.WriteHeader(status)
 	_, err := x.Write(body)

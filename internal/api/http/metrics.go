@@ -11,13 +11,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/weirdb/weir/internal/db"
+	"github.com/weirdb/weir/internal/ingest"
 )
 
 // metrics counts what passes through the API. Labels come from fixed sets, never from a client.
 type metrics struct {
-	registry          *prometheus.Registry
-	requests, queries *prometheus.CounterVec
-	seconds           *prometheus.HistogramVec
+	registry                   *prometheus.Registry
+	requests, queries          *prometheus.CounterVec
+	accepted, refused, skipped *prometheus.CounterVec
+	seconds                    *prometheus.HistogramVec
 
 	rowsWritten, rowsMalformed, rowsScanned, statesMerged prometheus.Counter
 }
@@ -38,6 +40,9 @@ func newMetrics() *metrics {
 		}, []string{"route"}),
 		queries:       auto.NewCounterVec(named("queries_total", "Queries answered."), []string{"datasource"}),
 		rowsWritten:   auto.NewCounter(named("rows_written_total", "Rows stored through the API.")),
+		accepted:      auto.NewCounterVec(named("rows_accepted_total", "Rows stored, by protocol."), []string{"protocol"}),
+		refused:       auto.NewCounterVec(named("rows_refused_total", "Rows left out of writes whose other rows were stored."), []string{"protocol", "cause"}),
+		skipped:       auto.NewCounterVec(named("rows_skipped_total", "Staleness markers and points with no recorded value."), []string{"protocol"}),
 		rowsMalformed: auto.NewCounter(named("rows_malformed_total", "Rows that the server parsed and stored with a parse_error.")),
 		rowsScanned:   auto.NewCounter(named("query_rows_scanned_total", "Stored rows that queries examined.")),
 		statesMerged:  auto.NewCounter(named("query_states_merged_total", "States that queries merged in place of rows.")),
@@ -57,6 +62,22 @@ func (m *metrics) count(answer *db.Answer) {
 	m.queries.WithLabelValues(answer.Datasource).Inc()
 	m.rowsScanned.Add(float64(answer.RowsScanned))
 	m.statesMerged.Add(float64(answer.StatesMerged))
+}
+
+// CountRows adds a committed write to the metrics. The protocol is a constant.
+func (h *Handler) CountRows(protocol string, report ingest.Report) {
+	m := h.metrics
+	m.rowsWritten.Add(float64(report.Accepted))
+	m.accepted.WithLabelValues(protocol).Add(float64(report.Accepted))
+	if report.Skipped > 0 {
+		m.skipped.WithLabelValues(protocol).Add(float64(report.Skipped))
+	}
+	if protocol != influxProtocol { // Its malformed lines are refused, not stored.
+		m.rowsMalformed.Add(float64(report.Malformed))
+	}
+	for _, refusal := range report.Refused {
+		m.refused.WithLabelValues(protocol, refusal.Cause).Add(float64(refusal.Rows))
+	}
 }
 
 // databaseCollector reads the engine's own figures at each scrape.

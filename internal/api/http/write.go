@@ -3,129 +3,175 @@ package httpapi
 import (
 	"bufio"
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
 	"sync"
-	"unicode"
-	"unicode/utf8"
+	"time"
 
-	"github.com/weirdb/weir/internal/api/batches"
+	"github.com/weirdb/weir/internal/db"
 	"github.com/weirdb/weir/internal/ingest"
+	"github.com/weirdb/weir/internal/ingest/input"
+	"github.com/weirdb/weir/internal/ingest/records"
 	"github.com/weirdb/weir/internal/query/column"
-	"github.com/weirdb/weir/internal/query/dql"
 	"github.com/weirdb/weir/internal/storage/table"
 )
 
 const (
-	maxSourceBytes = 255
-	maxKeyBytes    = 255
-	// maxReceiptBytes bounds the reply to a write with a key, which is stored for a day.
+	maxKeyBytes = 255
+	// maxReceiptBytes bounds the report of a write with a key, which is stored with it.
 	maxReceiptBytes = 4 << 10
 	// prefetchBytes of a body are awaited before the write takes a turn, so that a slow small write delays nobody.
 	prefetchBytes = 32 << 10
+	// repeatLifetime outlasts the retries of agents with their usual settings.
+	repeatLifetime = 15 * time.Minute
 )
 
 var prefetchers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, prefetchBytes) }}
 
-// categories maps those of /v1/write to their namespace and the tag that names a point's source.
-var categories = map[string]struct{ namespace, sourceTag string }{
-	"metric": {"M", ""}, "metrics": {"M", ""}, "logging": {"L", ""}, "tracing": {"T", "service"},
-	"rum": {"R", ""}, "network": {"N", ""}, "keyevent": {"E", ""}, "object": {"O", ""},
-	"custom_object": {"CO", ""}, "security": {"S", "category"}, "profiling": {"P", "service"},
-}
-
-// write is a request to store the rows of a body.
+// write is a request to store the rows of a body. It has either parse or decode.
 type write struct {
+	protocol    string // labels its metrics
 	to          table.ID
-	compression string
+	compression string // if there is no Content-Encoding
 	dry         bool
-	parse       func(body io.Reader, emit func(*column.Batch) error) (ingest.Report, error)
+	// strict stores nothing if any record is refused as it is read.
+	strict bool
+
+	// parse reads the body as it arrives.
+	parse func(body io.Reader, emit func(*column.Batch) error) (ingest.Report, error)
+
+	// decode reads a body that is held whole.
+	decode func(body []byte, out *records.Writer)
+	// unwrap, unless nil, takes the place of undoing the Content-Encoding.
+	unwrap  func(body []byte) ([]byte, error)
+	extract bool
+	// once takes an identical request for a retry.
+	once bool
 }
 
-// CheckSource reports whether a name can be a source's.
-func CheckSource(name string) error {
-	switch {
-	case len(name) > maxSourceBytes:
-		return badRequest("the source name %.40q... is longer than the limit of %d bytes", name, maxSourceBytes)
-	case name == "" || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
-		return badRequest("the source name %q must be UTF-8 text without control characters", name)
+// stored is the outcome of a write.
+type stored struct {
+	// Report counts all that was refused, whether as it was read or by the store.
+	ingest.Report
+	ack table.Ack
+}
+
+type reading func(emit func(*column.Batch) error) (ingest.Report, error)
+
+func (h *Handler) store(x *exchange, w write) (result stored, err error) {
+	key := x.request.Header.Get("Idempotency-Key")
+	if err := w.to.Validate(); err != nil {
+		return result, badRequest("%v", err)
+	} else if len(key) > maxKeyBytes {
+		return result, badRequest("the Idempotency-Key is longer than the limit of %d bytes", maxKeyBytes)
+	} else if x.request.ContentLength > ingest.MaxRequestBytes {
+		return result, tooLarge("request size", ingest.MaxRequestBytes)
 	}
-	return nil
-}
+	w.compression = cmp.Or(x.request.Header.Get("Content-Encoding"), w.compression)
 
-func (h *Handler) serveIngest(x *exchange) error {
-	p := parseParameters(x.request.URL.RawQuery)
-	source := x.request.PathValue("source")
-	namespace, err := dql.FindNamespace(cmp.Or(p.text("namespace"), "L"))
+	var read reading
+	var lifetime time.Duration
+	if w.decode == nil {
+		body := prefetchers.Get().(*bufio.Reader)
+		body.Reset(x)
+		defer func() {
+			body.Reset(nil)
+			prefetchers.Put(body)
+		}()
+		_, _ = body.Peek(prefetchBytes) // The exchange repeats its error to the next read.
+		read = w.streaming(body)
+	} else {
+		body, err := input.Hold(x.hold).ReadAll(x, x.request.ContentLength)
+		if err != nil {
+			return result, err
+		}
+		if key == "" && w.once {
+			key, lifetime = w.fingerprint(x, body), repeatLifetime
+		}
+		read = w.whole(x, body)
+	}
+	if w.dry {
+		key = ""
+	}
+
+	result.ack, err = x.db.WriteKeyed(x.request.Context(), x.writeAccount(), w.to, key, lifetime, func(emit func(*column.Batch) error) (_ []byte, err error) {
+		if w.dry {
+			emit = func(*column.Batch) error { return nil }
+		}
+		switch result.Report, err = read(emit); {
+		case err != nil:
+			return nil, err
+		case w.strict && len(result.Refused) > 0:
+			return nil, strictRefusal(result.Report)
+		case key == "":
+			return nil, nil
+		}
+		return receipt(&result.Report)
+	})
 	if err != nil {
-		p.fail("%v", err)
+		return result, err
 	}
-	w := write{to: table.ID{Namespace: namespace.Table, Index: cmp.Or(p.text("index"), dql.DefaultIndex)}}
-	switch x.contentType() {
-	case "multipart/form-data":
-		return unsupportedType("a multipart form is not read; send the file itself as the body, as curl's --data-binary @FILE does")
-	case batches.ContentType:
-		w.parse = func(body io.Reader, emit func(*column.Batch) error) (ingest.Report, error) {
-			return batches.Read(body, source, emit)
-		}
-	default:
-		options := ingest.Options{
-			Source: source, Format: p.text("format"), TimeField: p.text("time_field"), Zone: p.zone(), DateOrder: p.text("date_order"),
-			Decimal: p.text("decimal"), Encoding: p.text("encoding"), Now: x.db.Now(), MaxBytes: ingest.MaxRequestBytes,
-		}
-		w.parse = func(body io.Reader, emit func(*column.Batch) error) (ingest.Report, error) {
-			return ingest.Read(body, options, emit)
-		}
+	if result.ack.Repeated {
+		x.Header().Set("Idempotent-Replayed", "true")
+		result.Report = ingest.Report{}
+		err = json.Unmarshal(result.ack.Receipt, &result.Report)
 	}
-	if err := cmp.Or(p.closeStrictly(), CheckSource(source)); err != nil {
-		return err
+	if db.Settle(&result.Report, result.ack); !result.ack.Repeated && !w.dry {
+		h.CountRows(w.protocol, result.Report)
 	}
-	return h.store(x, w)
+	return result, err
 }
 
-// serveWrite ignores parameters that it does not know, because agents send their own.
-func (h *Handler) serveWrite(x *exchange) error {
-	name := x.request.PathValue("category")
-	category, ok := categories[name]
-	if !ok {
-		return refusal(http.StatusNotFound, "not_found", "unknown category %.40q; use one of %s", name, strings.Join(slices.Sorted(maps.Keys(categories)), ", "))
-	}
-	switch contentType := x.contentType(); contentType {
-	case "application/json", "application/pbjson", "application/protobuf", "application/x-protobuf":
-		return unsupportedType(`this version reads only line protocol here, not ` + contentType +
-			`; in DataKit set content_encoding = "v1", or send JSON rows to /v1/ingest/{source}`)
-	}
-	p := parseParameters(x.request.URL.RawQuery)
-	options := ingest.PointOptions{Precision: p.text("precision"), Now: x.db.Now(), MaxBytes: ingest.MaxRequestBytes, SourceTag: category.sourceTag}
-	index := cmp.Or(p.text("storage_index"), x.request.Header.Get("X-Storage-Index-Name"), dql.DefaultIndex)
-	w := write{to: table.ID{Namespace: category.namespace, Index: index}, compression: p.text("encoding"), dry: p.flag("dry")}
-	if p.err != nil {
-		return p.err
-	}
-	w.parse = func(body io.Reader, emit func(*column.Batch) error) (ingest.Report, error) {
-		report, err := ingest.ReadPoints(body, options, func(b *column.Batch) error {
-			if err := CheckSource(b.Source); err != nil {
-				return err
-			}
-			return emit(b)
-		})
-		if err == nil && report.Malformed > 0 {
-			err = badLines(report)
+func (w *write) streaming(body io.Reader) reading {
+	return func(emit func(*column.Batch) error) (ingest.Report, error) {
+		plain, err := ingest.Decompress(body, w.compression)
+		if err != nil {
+			return ingest.Report{}, err
 		}
-		return report, err
+		defer plain.Close()
+		return w.parse(plain, emit)
 	}
-	return h.store(x, w)
+}
+
+func (w *write) whole(x *exchange, body []byte) reading {
+	return func(emit func(*column.Batch) error) (report ingest.Report, err error) {
+		var plain []byte
+		if w.unwrap != nil {
+			plain, err = w.unwrap(body)
+		} else {
+			plain, err = ingest.Expand(body, w.compression, x.hold)
+		}
+		if body = nil; errors.Is(err, ingest.ErrEncoding) {
+			return report, unsupportedType(err.Error())
+		} else if err != nil {
+			return report, err
+		}
+		defer input.Hold(x.hold).Release(plain)
+		options := records.Options{Now: x.db.Now(), Extract: w.extract, Hold: x.hold}
+		return records.Write(options, emit, func(out *records.Writer) { w.decode(plain, out) })
+	}
+}
+
+// fingerprint returns a key for all that decides a request's rows. No header can hold its first byte.
+func (w *write) fingerprint(x *exchange, body []byte) string {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %q %q %q %t\n", x.request.URL.Path, x.request.Header.Get("Content-Type"), w.compression, w.to, w.extract)
+	hash.Write(body)
+	return string(hash.Sum([]byte{0}))
 }
 
 func unsupportedType(message string) error {
 	return refusal(http.StatusUnsupportedMediaType, "unsupported_media_type", "%s", message)
 }
 
-func badLines(report ingest.Report) error {
+func strictRefusal(report ingest.Report) error {
+	if len(report.Errors) == 0 {
+		return refusal(http.StatusBadRequest, "invalid_input", "%s; nothing was stored", report.Refusals())
+	}
 	first := report.Errors[0]
 	e := refusal(http.StatusBadRequest, "invalid_input", "line %d: %s; nothing was stored", first.Line, first.Message)
 	if report.Malformed > 1 {
@@ -135,66 +181,12 @@ func badLines(report ingest.Report) error {
 	return e
 }
 
-func (h *Handler) store(x *exchange, w write) error {
-	key := x.request.Header.Get("Idempotency-Key")
-	if err := w.to.Validate(); err != nil {
-		return badRequest("%v", err)
-	} else if len(key) > maxKeyBytes {
-		return badRequest("the Idempotency-Key is longer than the limit of %d bytes", maxKeyBytes)
-	} else if x.request.ContentLength > ingest.MaxRequestBytes {
-		return tooLarge("request size", ingest.MaxRequestBytes)
-	}
-	if w.dry {
-		key = ""
-	}
-	body := prefetchers.Get().(*bufio.Reader)
-	body.Reset(x)
-	defer func() {
-		body.Reset(nil)
-		prefetchers.Put(body)
-	}()
-	_, _ = body.Peek(prefetchBytes) // The exchange repeats its error to the next read.
-
-	var report ingest.Report
-	var reply []byte
-	ack, err := x.db.Write(x.request.Context(), w.to, key, func(emit func(*column.Batch) error) ([]byte, error) {
-		plain, err := ingest.Decompress(body, cmp.Or(x.request.Header.Get("Content-Encoding"), w.compression))
-		if err != nil {
-			return nil, err
-		}
-		defer plain.Close()
-		if w.dry {
-			emit = func(*column.Batch) error { return nil }
-		}
-		if report, err = w.parse(plain, emit); err != nil {
-			return nil, err
-		}
-		if key == "" {
-			reply, err = marshal(report)
-			return nil, err
-		}
-		reply, err = receipt(report)
-		return reply, err
-	})
-	switch {
-	case err != nil:
-		return err
-	case ack.Repeated:
-		x.Header().Set("Idempotent-Replayed", "true")
-		reply = ack.Receipt
-	case !w.dry:
-		h.metrics.rowsWritten.Add(float64(report.Accepted))
-		h.metrics.rowsMalformed.Add(float64(report.Malformed))
-	}
-	return x.reply(http.StatusOK, reply)
-}
-
-// receipt encodes a report, listing fewer errors and then fewer notes until it is small.
-func receipt(report ingest.Report) ([]byte, error) {
+// receipt encodes a report, having cut its errors and then its notes until it is small.
+func receipt(report *ingest.Report) ([]byte, error) {
 	for {
 		encoded, err := marshal(report)
 		switch {
-		case err != nil || len(encoded) <= maxReceiptBytes:
+		case err != nil || len(encoded) <= maxReceiptBytes || len(report.Errors)+len(report.Notes) == 0:
 			return encoded, err
 		case len(report.Errors) > 0:
 			report.Errors = report.Errors[:len(report.Errors)*3/4]

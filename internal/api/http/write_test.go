@@ -80,7 +80,7 @@ func TestCompression(t *testing.T) {
 	a.call("POST /v1/ingest/s", string(encoder.EncodeAll([]byte(line), nil)), "Content-Encoding", "zstd").want(200)
 	a.call("POST /v1/write/logging?encoding=gzip", gzipped(line)).want(200)
 	a.call("POST /v1/ingest/s", gzipped(line)[:20], "Content-Encoding", "gzip").want(400, "cut short")
-	a.call("POST /v1/ingest/s", line, "Content-Encoding", "br").want(400, "not supported")
+	a.call("POST /v1/ingest/s", line, "Content-Encoding", "lz4").want(400, "not supported")
 	a.query("L::*:(count(*)) {v = 1 OR message = 'cpu v=1'}", "").want(200, ",4]]")
 }
 
@@ -102,9 +102,6 @@ func TestLineProtocol(t *testing.T) {
 	a.call("POST /v1/write/logging", strings.Repeat("m", 300)+" v=1").want(400, "255 bytes")
 	a.call("POST /v1/write/logging?precision=d", "m v=1").want(400, "precision")
 	a.call("POST /v1/write/logs", "m v=1").want(404, "logging")
-	for _, contentType := range []string{"application/json", "application/protobuf; proto=com.guance.Point", "application/pbjson; proto=com.guance.Point"} {
-		a.call("POST /v1/write/logging", "[]", "Content-Type", contentType).want(415, "line protocol")
-	}
 	a.wantRows("L", "1")
 	a.call("POST /v1/write/logging", "m v=1", "Idempotency-Key", "k").want(200).wantHeader("Idempotent-Replayed", "")
 }

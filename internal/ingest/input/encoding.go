@@ -184,6 +184,14 @@ func (s *Stream) repair(text []byte) []byte {
 	return repaired
 }
 
+// ToUTF8 repairs text as a Stream would. Text that is valid is returned as it is.
+func ToUTF8(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	return column.View((&Stream{notUTF8: 1}).repair([]byte(text)))
+}
+
 // NotUTF8 returns the first line so far that was read as Windows-1252, or zero,
 // and whether some such text looks like another encoding.
 func (s *Stream) NotUTF8() (line int, doubtful bool) { return s.notUTF8, s.otherScript }

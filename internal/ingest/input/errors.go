@@ -8,6 +8,8 @@ import (
 )
 
 const (
+	// MaxRequestBytes bounds a request after decompression, and its rows written out.
+	MaxRequestBytes = 256 << 20
 	// MaxRowBytes bounds one row, and so the buffer that a parser needs.
 	MaxRowBytes = 4 << 20
 	// MaxDepth bounds nesting, and so a parser's stack.
@@ -25,6 +27,16 @@ type LimitError struct {
 
 func (e *LimitError) Error() string {
 	return atLine(e.Line, "the "+e.Limit+" limit of "+e.Max+" is exceeded")
+}
+
+// TooDeep returns the error for nesting past MaxDepth.
+func TooDeep() *LimitError {
+	return &LimitError{Limit: "nesting", Max: strconv.Itoa(MaxDepth) + " levels"}
+}
+
+// TooLarge returns the error for a limit in bytes.
+func TooLarge(limit string, bytes int64) *LimitError {
+	return &LimitError{Limit: limit, Max: Size(bytes)}
 }
 
 // Error refuses an input that cannot be read as it is, or with the options given.

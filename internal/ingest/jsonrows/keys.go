@@ -69,8 +69,9 @@ func (r *Reader) key(text string, start int, parent *key, isFirst bool) (*key, i
 	lead := text[start : i+1]
 	k := r.keys.known[keyPlace{parent, lead}]
 	if k == nil {
-		k = r.keys.add(parent, lead, name)
-		k.field = r.out.Field(k.name)
+		if k = r.keys.add(parent, lead, name); r.out != nil {
+			k.field = r.out.Field(k.name)
+		}
 	}
 	return k, i + 1
 }

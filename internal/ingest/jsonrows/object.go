@@ -22,7 +22,7 @@ func (r *Reader) object(text string, i int, parent *key, depth int) int {
 			isFirst := expected == &parent.first
 			if end := skipSpace(text, i); end < len(text) && text[end] == '}' {
 				if isFirst && depth > 1 {
-					r.out.Set(parent.field, column.JSONValue("{}"))
+					r.set(parent, column.JSONValue("{}"))
 				}
 				return end + 1
 			}
@@ -48,19 +48,35 @@ func (r *Reader) object(text string, i int, parent *key, depth int) int {
 			} else if s, i = r.unescape(text, i+1, plainEnd(text, end)); i == failed {
 				return failed
 			}
-			r.out.SetString(k.field, s)
+			if r.out != nil {
+				r.out.SetString(k.field, s)
+			} else {
+				r.visit(k.name, column.StringValue(s), s)
+			}
 		case c-'0' <= 9 || c == '-' && !strings.HasPrefix(text[i:], "-I"):
 			v, end := number(text, i)
 			if v.IsNull() {
 				return r.fail(end, "a digit")
 			}
-			r.out.SetSpelled(k.field, v, text[i:end])
+			if r.out != nil {
+				r.out.SetSpelled(k.field, v, text[i:end])
+			} else {
+				r.visit(k.name, v, text[i:end])
+			}
 			i = end
 		default:
 			if i = r.otherValue(text, i, k, depth); i == failed {
 				return failed
 			}
 		}
+	}
+}
+
+func (r *Reader) set(k *key, v column.Value) {
+	if r.out != nil {
+		r.out.Set(k.field, v)
+	} else {
+		r.visit(k.name, v, v.Text())
 	}
 }
 
@@ -83,13 +99,13 @@ func (r *Reader) otherValue(text string, i int, k *key, depth int) int {
 	case '[':
 		r.scratch = r.scratch[:0]
 		if i = r.compact(text, i, depth+1); i != failed {
-			r.out.Set(k.field, column.JSONValue(column.View(r.scratch)))
+			r.set(k, column.JSONValue(column.View(r.scratch)))
 		}
 		return i
 	}
 	for w := range words {
 		if word := &words[w]; strings.HasPrefix(text[i:], word.text) {
-			r.out.Set(k.field, word.value)
+			r.set(k, word.value)
 			return i + len(word.text)
 		}
 	}

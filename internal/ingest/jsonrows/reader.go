@@ -23,6 +23,7 @@ import (
 // requests start warm. The zero Reader is ready to use.
 type Reader struct {
 	out       *rows.Writer
+	visit     rows.Visitor // takes the place of out, for Fields
 	timeField string
 	keys      keyTree
 
@@ -67,6 +68,25 @@ func (r *Reader) Read(in *input.Stream, out *rows.Writer) error {
 			return err
 		}
 	}
+}
+
+// Fields visits the fields of text, which is valid UTF-8 and must be one object. After a fault,
+// some may have been visited. A Reader that is used for Fields cannot also Read.
+func (r *Reader) Fields(text string, visit rows.Visitor) (fault string) {
+	defer r.shrink()
+	r.visit, r.nameBytes = visit, 0
+	if start := skipSpace(text, 0); start == len(text) || text[start] != '{' {
+		r.fail(start, "an object")
+	} else if end := r.object(text, start, &r.keys.root, 1); end != failed {
+		if end = skipSpace(text, end); end == len(text) {
+			return ""
+		}
+		r.fail(end, "the end of the line")
+	}
+	if r.fault.limit != nil {
+		return r.fault.limit.Error()
+	}
+	return r.fault.describe(text)
 }
 
 func (r *Reader) shrink() {
@@ -219,7 +239,7 @@ func (r *Reader) fail(at int, want string) int {
 }
 
 func (r *Reader) tooDeep(at int) int {
-	r.fault = fault{at: at, limit: &input.LimitError{Limit: "nesting", Max: strconv.Itoa(input.MaxDepth) + " levels"}}
+	r.fault = fault{at: at, limit: input.TooDeep()}
 	return failed
 }
 

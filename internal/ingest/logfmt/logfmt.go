@@ -53,19 +53,22 @@ func (c *keyCache) field(name string) rows.Field {
 }
 
 // Resembles reports whether a line parses, and starts with a pair.
-func Resembles(line string) bool {
+func Resembles(line string) bool { return Fields(line, func(string, column.Value, string) {}) }
+
+// Fields visits the pairs of a line, and reports whether it Resembles logfmt. If not, some may have been visited.
+func Fields(line string, visit rows.Visitor) bool {
 	line = strings.TrimLeft(line, " \t")
 	key, _, found := strings.Cut(line, "=")
 	if !found || strings.ContainsAny(key, " \t,;{[") {
 		return false
 	}
-	return new(parser).parse(line, func(string, column.Value, string) {}) == ""
+	return new(parser).parse(line, visit) == ""
 }
 
 type parser struct{ scratch []byte }
 
 // parse visits the pairs of a line, and returns its fault or "".
-func (p *parser) parse(line string, set func(key string, v column.Value, spelling string)) string {
+func (p *parser) parse(line string, set rows.Visitor) string {
 	pairs, bare := 0, 0
 	for rest := strings.TrimLeft(line, " \t"); rest != ""; rest = strings.TrimLeft(rest, " \t") {
 		end := 0

@@ -32,6 +32,9 @@ const (
 // how a Writer looks ahead.
 type Parser func(*input.Stream, *Writer) error
 
+// Visitor receives a field, and the text that it was read from. The text is valid only during the call.
+type Visitor func(name string, v column.Value, spelling string)
+
 // Options say how to store rows.
 type Options struct {
 	Source    string

@@ -3,6 +3,7 @@ package times
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/weirdb/weir/internal/query/column"
 )
@@ -58,4 +59,43 @@ func Epoch(text string) (int64, error) {
 		return int64(size), nil
 	}
 	return 0, ErrRange
+}
+
+// Count returns the instant that is a number of units after 1970. A unit of zero is chosen by size, as in Epoch.
+func Count(count int64, unit time.Duration) (int64, error) {
+	if unit == 0 {
+		unit = unitBySize(count)
+	}
+	if nanos := int64(unit); count >= column.MinTime/nanos && count < column.MaxTime/nanos {
+		return count * nanos, nil
+	}
+	return 0, ErrRange
+}
+
+func unitBySize(count int64) time.Duration {
+	switch size := max(count, -count); {
+	case size < 1e10:
+		return time.Second
+	case size < 1e13:
+		return time.Millisecond
+	case size < 1e16:
+		return time.Microsecond
+	}
+	return time.Nanosecond
+}
+
+// Instant reads a time that stands alone, with no other rows to settle the order of its date.
+func Instant(text string, zone *time.Location, now time.Time) (int64, error) {
+	if nanos, ok := UTC(text); ok {
+		return nanos, nil
+	}
+	stamp, ok := Parse(text)
+	if !ok {
+		return Epoch(strings.TrimSpace(text))
+	}
+	orders := stamp.Orders(now)
+	if stamp.Ordered() && orders != 0 && !stamp.Agree(orders) {
+		return 0, errOrder
+	}
+	return stamp.Nanos(orders, zone, now)
 }

@@ -21,6 +21,7 @@ import (
 var (
 	ErrSyntax = errors.New("is not a date and time in a known form")
 	ErrRange  = errors.New("is outside the years 1700 to 2249")
+	errOrder  = errors.New("can be read in more than one order")
 	errDate   = errors.New("is not a date in the calendar")
 )
 

@@ -1,0 +1,129 @@
+package httpapi
+
+import (
+	"cmp"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/weirdb/weir/internal/ingest"
+	"github.com/weirdb/weir/internal/ingest/datakit"
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// categories maps those of /v1/write to their namespace and the tag that names a point's source.
+var categories = map[string]struct{ namespace, sourceTag string }{
+	"metric": {"M", ""}, "metrics": {"M", ""}, "logging": {"L", ""}, "tracing": {"T", "service"},
+	"rum": {"R", ""}, "network": {"N", ""}, "keyevent": {"E", ""}, "object": {"O", ""},
+	"custom_object": {"CO", ""}, "security": {"S", "category"}, "profiling": {"P", "service"},
+}
+
+func (h *Handler) serveWrite(x *exchange) error {
+	name := x.request.PathValue("category")
+	category, ok := categories[name]
+	if !ok {
+		return refusal(http.StatusNotFound, "not_found", "unknown category %.40q; use one of %s", name, strings.Join(slices.Sorted(maps.Keys(categories)), ", "))
+	}
+	w, p := h.agentWrite(x, "datakit", category.namespace)
+	w.to.Index = cmp.Or(p.text("storage_index"), x.request.Header.Get("X-Storage-Index-Name"), w.to.Index)
+	w.compression, w.dry, w.strict = p.text("encoding"), p.flag("dry"), p.flag("strict")
+	precision := p.text("precision")
+	unit, err := ingest.ParsePrecision(precision)
+	if err := cmp.Or(p.err, err); err != nil {
+		return err
+	}
+	points := datakit.Options{Unit: unit, SourceTag: category.sourceTag}
+	switch x.contentType() {
+	case jsonType:
+		w.decode = points.ReadJSON
+	case "application/pbjson":
+		w.decode = points.ReadProtobufJSON
+	case protobufType, "application/protobuf":
+		w.decode = points.ReadProtobuf
+	default:
+		options := ingest.PointOptions{
+			Precision: precision, Now: x.db.Now(), MaxBytes: ingest.MaxRequestBytes, SourceTag: category.sourceTag, Extract: w.extract, Hold: x.hold,
+		}
+		w.strict, w.parse = true, func(body io.Reader, emit func(*column.Batch) error) (ingest.Report, error) {
+			return ingest.ReadPoints(body, options, emit)
+		}
+	}
+	return h.storeAndReport(x, w)
+}
+
+func serveClock(x *exchange) error {
+	return x.replyJSON(http.StatusOK, map[string]int64{"timestamp_sec": x.db.Now().Unix()})
+}
+
+func (h *Handler) serveTokenCheck(x *exchange) error {
+	if err := h.authorize(x, x.request.PathValue("token")); err != nil {
+		return err
+	}
+	return x.replyJSON(http.StatusOK, map[string]any{"code": http.StatusOK, "errorCode": "", "message": ""})
+}
+
+// servePull says that there are no remote filters or pipelines, and when to ask again.
+func servePull(x *exchange) error {
+	return x.replyJSON(http.StatusOK, map[string]any{"filters": struct{}{}, "pull_interval": 5 * time.Minute})
+}
+
+// serveUsage discards a report that exists for billing.
+func serveUsage(x *exchange) error { return x.replyJSON(http.StatusOK, struct{}{}) }
+
+const (
+	heartbeatSeconds = 3
+	leaseDuration    = 5 * heartbeatSeconds * time.Second
+	maxElections     = 1024
+	maxElectionName  = 255
+)
+
+// elections picks, in each namespace, the one DataKit that runs the collectors which must not run twice.
+// They are not stored: after a restart the first to call wins, and any other learns so at its next heartbeat.
+type elections struct {
+	mu     sync.Mutex
+	leases map[string]lease
+}
+
+type lease struct {
+	holder  string
+	expires time.Time
+}
+
+// claim returns the namespace's holder, which is id if it was free, or "" if there are too many.
+func (e *elections) claim(namespace, id string, now time.Time) string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	maps.DeleteFunc(e.leases, func(_ string, l lease) bool { return !now.Before(l.expires) })
+	if l, taken := e.leases[namespace]; taken && l.holder != id || !taken && len(e.leases) >= maxElections {
+		return l.holder
+	}
+	if e.leases == nil {
+		e.leases = map[string]lease{}
+	}
+	e.leases[strings.Clone(namespace)] = lease{strings.Clone(id), now.Add(leaseDuration)}
+	return id
+}
+
+func (h *Handler) serveElection(x *exchange) error {
+	p := parseParameters(x.request.URL.RawQuery)
+	namespace, id := p.text("namespace"), p.text("id")
+	if id == "" || max(len(namespace), len(id)) > maxElectionName {
+		p.fail("an election needs an id and a namespace of at most %d bytes", maxElectionName)
+	}
+	if p.err != nil {
+		return p.err
+	}
+	holder, status := h.elections.claim(namespace, id, x.db.Now()), "defeat"
+	if holder == "" {
+		return refusal(http.StatusServiceUnavailable, "overloaded", "the limit of %d elections is reached", maxElections)
+	} else if holder == id {
+		status = "success"
+	}
+	return x.replyJSON(http.StatusOK, map[string]any{"content": map[string]any{
+		"status": status, "namespace": namespace, "id": id, "incumbency_id": holder, "interval": heartbeatSeconds,
+	}})
+}
