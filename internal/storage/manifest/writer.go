@@ -87,6 +87,16 @@ func (w *Writer[S]) Confirm(ctx context.Context) error {
 	return w.checkWriter(m)
 }
 
+// ConfirmUnchanged returns objstore.ErrFenced if another writer has committed since
+// the base or w's last commit. Unlike Confirm, it serves before the epoch is won.
+func (w *Writer[S]) ConfirmUnchanged(ctx context.Context) error {
+	highest, err := Highest(ctx, w.store)
+	if err != nil || highest == w.last {
+		return err
+	}
+	return w.Confirm(ctx) // It may be a commit of ours that is in doubt.
+}
+
 func (w *Writer[S]) checkOurs(number uint64, data []byte) error {
 	m, err := decode[json.RawMessage](number, data)
 	if err != nil {

@@ -34,7 +34,7 @@ type Write struct {
 // Ack says that a write is durable and visible.
 type Ack struct {
 	Seq      uint64 // of the write's last row; without rows, of the last row before it
-	Repeated bool   // the key was known, and Seq and Receipt are those of its first write
+	Repeated bool   // the key was known, and the other fields are those of its first write
 	Receipt  []byte
 	// Refused lists the rows that were left out, by cause. The others are stored.
 	Refused []Refusal
@@ -47,8 +47,8 @@ type Refusal struct {
 	Rows    int
 }
 
-// Append stores all the rows of w or none. After an error that does not match
-// ErrInDoubt, none are stored.
+// Append stores all the rows of w, bar those that it reports as refused, or none.
+// After an error that does not match ErrInDoubt, none are stored.
 func (s *Store) Append(ctx context.Context, w Write) (Ack, error) {
 	ack, err := s.write(ctx, w)
 	if err != nil {
@@ -73,8 +73,9 @@ func (s *Store) write(ctx context.Context, w Write) (Ack, error) {
 			rec.batches = append(rec.batches, new(*b)) // numbering must not touch the caller's
 		}
 	}
+	refused := s.refuseExpired(rec)
 	if w.Key == "" && len(rec.batches) == 0 {
-		return Ack{Seq: s.currentView().active.Seq, Receipt: w.Receipt}, nil
+		return Ack{Seq: s.currentView().active.Seq, Receipt: w.Receipt, Refused: refused}, nil
 	}
 	if w.Key == "" {
 		if err := s.readyToWrite(ctx); err != nil {
@@ -90,6 +91,7 @@ func (s *Store) write(ctx context.Context, w Write) (Ack, error) {
 			return ack, err
 		}
 		rec.key = &keyEntry{hash: hash, expires: s.options.Now().Add(cmp.Or(w.KeyLifetime, keyLifetime)).UnixNano(), receipt: string(w.Receipt)}
+		rec.key.refused = slices.Clone(refused)
 	}
 
 	size := rec.bytes()
@@ -100,7 +102,7 @@ func (s *Store) write(ctx context.Context, w Write) (Ack, error) {
 	if err := s.log.Append(ctx, rec.encode(size)); err != nil {
 		return Ack{}, err
 	}
-	return Ack{Seq: rec.lastSeq, Receipt: w.Receipt}, nil
+	return Ack{Seq: rec.lastSeq, Receipt: w.Receipt, Refused: refused}, nil
 }
 
 // validate refuses what would be acknowledged now and then fail in replay.
@@ -135,6 +137,13 @@ func (s *Store) apply(ctx context.Context, commit *wal.Commit) error {
 	if err != nil {
 		return err
 	}
+	for _, rec := range records {
+		if d, ok := rec.(*deleteRecord); ok && d.condition.stamp == 0 {
+			if err := s.compile(d.condition); err != nil {
+				return err
+			}
+		}
+	}
 	s.extendHead(commit, records)
 	if len(records) > 0 && commit.Records[0].Value == nil {
 		s.sealDuringReplay(ctx)
@@ -142,10 +151,12 @@ func (s *Store) apply(ctx context.Context, commit *wal.Commit) error {
 	return nil
 }
 
-func (s *Store) extendHead(commit *wal.Commit, records []*rowsRecord) {
+func (s *Store) extendHead(commit *wal.Commit, records []record) {
 	s.headMu.Lock()
 	defer s.headMu.Unlock()
-	next := *s.currentView().active
+	v := s.currentView()
+	next := *v.active
+	v.active = &next
 	next.Log = commit.Position
 	if len(records) > 0 {
 		if next.logObjects == 0 {
@@ -156,7 +167,12 @@ func (s *Store) extendHead(commit *wal.Commit, records []*rowsRecord) {
 		next.logBytes += commit.Size
 	}
 	for _, rec := range records {
-		next.add(rec)
+		switch rec := rec.(type) {
+		case *rowsRecord:
+			next.add(rec)
+		case *deleteRecord:
+			s.addDelete(v, rec)
+		}
 	}
 
 	s.mu.Lock()
@@ -166,7 +182,7 @@ func (s *Store) extendHead(commit *wal.Commit, records []*rowsRecord) {
 		return
 	}
 	for _, rec := range records {
-		if rec.key != nil {
+		if rec, ok := rec.(*rowsRecord); ok && rec.key != nil {
 			s.activeKeys[rec.key.hash] = *rec.key
 		}
 	}

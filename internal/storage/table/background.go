@@ -38,6 +38,27 @@ func (s *Store) maintain(ctx context.Context, f func(context.Context) error) err
 	return f(ctx)
 }
 
+// maintainInSteps runs step until it has no more to do, and collects after each.
+// The lock is released between steps, so that seals are not held up.
+func (s *Store) maintainInSteps(ctx context.Context, step func(context.Context) (more bool, err error)) error {
+	if err := s.enter(); err != nil {
+		return err
+	}
+	defer s.working.Done()
+	for more := true; more; {
+		err := s.maintain(ctx, func(ctx context.Context) (err error) {
+			if more, err = step(ctx); err != nil {
+				return err
+			}
+			return s.collect(ctx)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *Store) wakeBackground() { notify(s.wake) }
 
 func (s *Store) runBackground() {
@@ -60,7 +81,6 @@ func (s *Store) runBackground() {
 }
 
 func (s *Store) backgroundJobs() []job {
-	var compacted *catalog // the last one found to need no compaction
 	return []job{
 		{run: func(ctx context.Context) (bool, error) { return false, s.claim(ctx) }},
 		{run: func(ctx context.Context) (bool, error) {
@@ -69,18 +89,26 @@ func (s *Store) backgroundJobs() []job {
 			}
 			return true, s.sealNext(ctx)
 		}},
+		{run: s.floorsJob()},
+		{run: s.untilDone(s.purgeNext)},
 		{run: func(ctx context.Context) (bool, error) { return false, s.collect(ctx) }},
-		{run: func(ctx context.Context) (bool, error) {
-			current := s.currentView().catalog
-			if !s.claimed.Load() || current == compacted {
-				return false, nil
-			}
-			more, err := s.compactNext(ctx, false)
-			if !more && err == nil {
-				compacted = current
-			}
-			return more, err
-		}},
+		{run: s.untilDone(func(ctx context.Context) (bool, error) { return s.compactNext(ctx, false) })},
+	}
+}
+
+// untilDone rests a step that found nothing to do until the catalog changes.
+func (s *Store) untilDone(step func(context.Context) (bool, error)) func(context.Context) (bool, error) {
+	var done *catalog
+	return func(ctx context.Context) (bool, error) {
+		current := s.currentView().catalog
+		if !s.claimed.Load() || current == done {
+			return false, nil
+		}
+		more, err := step(ctx)
+		if !more && err == nil {
+			done = current
+		}
+		return more, err
 	}
 }
 

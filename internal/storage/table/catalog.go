@@ -22,6 +22,7 @@ type progress struct {
 // state is what the manifest stores.
 type state struct {
 	progress
+	removals
 	Segments []segmentEntry `json:"segments"`
 	KeyFiles []keyFileEntry `json:"key_files"`
 }
@@ -33,6 +34,7 @@ type catalog struct {
 	segments []*segmentFile
 	keyFiles []*keyFile // oldest first
 	tables   map[ID][]boundedSegment
+	pending  []Delete
 
 	// readers counts snapshots and key look-ups. It rises only under Store.mu
 	// and while the catalog is current.
@@ -42,15 +44,25 @@ type catalog struct {
 // boundedSegment keeps bounds inline, so that skipping segments chases no pointers.
 type boundedSegment struct {
 	extent
-	reader *segment.Segment
+	file *segmentFile
 }
 
-func newCatalog(at progress, segments []*segmentFile, keyFiles []*keyFile) *catalog {
-	c := &catalog{progress: at, segments: segments, keyFiles: keyFiles, tables: map[ID][]boundedSegment{}}
-	for _, file := range segments {
-		c.tables[file.Table] = append(c.tables[file.Table], boundedSegment{file.extent(), file.reader})
+// newCatalog leaves out expired segments, and settles the deletes that no segment awaits.
+func newCatalog(at progress, removed removals, segments []*segmentFile, keyFiles []*keyFile) *catalog {
+	c := &catalog{progress: at, removals: removed, segments: segments, keyFiles: keyFiles, tables: map[ID][]boundedSegment{}}
+	c.dropExpired()
+	c.settleDeletes()
+	for _, file := range c.segments {
+		c.tables[file.Table] = append(c.tables[file.Table], boundedSegment{file.extent(), file})
 	}
 	return c
+}
+
+// with returns c with other segments, which lack this many dead rows.
+func (c *catalog) with(segments []*segmentFile, removedRows uint64) *catalog {
+	removed := c.removals
+	removed.Unstored += removedRows
+	return newCatalog(c.progress, removed, segments, c.keyFiles)
 }
 
 func (s *Store) loadCatalog(ctx context.Context, st state) (*catalog, error) {
@@ -70,11 +82,11 @@ func (s *Store) loadCatalog(ctx context.Context, st state) (*catalog, error) {
 		}
 		keyFiles = append(keyFiles, newKeyFile(entry, keys))
 	}
-	return newCatalog(st.progress, segments, keyFiles), nil
+	return newCatalog(st.progress, st.removals, segments, keyFiles), s.compileDeletes(st.Deletes)
 }
 
 func (c *catalog) state() state {
-	st := state{progress: c.progress}
+	st := state{progress: c.progress, removals: c.removals}
 	for _, file := range c.segments {
 		st.Segments = append(st.Segments, file.segmentEntry)
 	}
@@ -96,12 +108,18 @@ func (c *catalog) files() map[string]*segment.Segment {
 	return files
 }
 
-// publish commits next and makes it current. If it covers the frozen head, that
-// goes in the same step, so no snapshot sees a row twice or not at all.
+// publish commits next and makes it current.
 func (s *Store) publish(ctx context.Context, next *catalog) error {
 	if err := s.manifests.Commit(ctx, next.state()); err != nil {
 		return err
 	}
+	s.install(next)
+	return nil
+}
+
+// install makes next current. If it covers the frozen head, that goes in the same
+// step, so no snapshot sees a row twice or not at all.
+func (s *Store) install(next *catalog) {
 	s.mu.Lock()
 	previous := s.view.catalog
 	s.view.catalog = next
@@ -110,7 +128,6 @@ func (s *Store) publish(ctx context.Context, next *catalog) error {
 	}
 	s.mu.Unlock()
 	s.collector.retire(previous, next)
-	return nil
 }
 
 // fileEnding matches the epoch and the counter that make a file's name unique.

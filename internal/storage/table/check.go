@@ -30,7 +30,7 @@ type Report struct {
 	Segments   int
 	LogObjects int // those with records to replay
 	KeyFiles   int
-	Rows       int64 // in the segments and the log
+	Rows       int64 // in the segments and the log, with dead ones not yet removed
 	Problems   []Finding
 	Notes      []Finding // harmless, such as orphans
 }
@@ -97,39 +97,61 @@ func (c *checker) run(ctx context.Context, highest uint64) error {
 	return cmp.Or(c.checkLog(ctx, &m.State.Log), c.noteLeftovers(ctx, m))
 }
 
-// checkSegments also proves that each sealed sequence number is stored exactly once.
+// checkSegments also proves that no sequence number is stored twice, and that as
+// many are stored as were sealed and not removed.
 func (c *checker) checkSegments(ctx context.Context, m manifest.Manifest[state]) {
+	var listed uint64
 	for _, entry := range m.State.Segments {
+		listed += uint64(entry.Info.Rows)
+	}
+	if listed+m.State.Unstored != m.State.Seq {
+		c.failed(manifest.Series.Name(m.Number), fmt.Errorf("its segments hold %d rows, but %d were sealed and not removed", listed, int64(m.State.Seq-m.State.Unstored)))
+	}
+	markers, err := listMarkers(ctx, c.objects)
+	c.failed(markerPrefix, err)
+	floors, seen := m.State.raised(markers), seqSet{}
+	for _, d := range m.State.Deletes {
+		seen.add(d.Seq)
+	}
+	for _, entry := range m.State.Segments {
+		if entry.Info.MaxTime < floors.floor(entry.Table).Time {
+			continue // A marker has expired it, so it may be gone.
+		}
 		c.Rows += int64(entry.Info.Rows)
-	}
-	var seen []uint64 // a bit for each sequence number
-	if uint64(c.Rows) == m.State.Seq {
-		seen = make([]uint64, m.State.Seq/64+1)
-	} else {
-		c.failed(manifest.Series.Name(m.Number), fmt.Errorf("its segments hold %d rows, but %d were sealed", c.Rows, m.State.Seq))
-	}
-	for _, entry := range m.State.Segments {
 		data, err := c.objects.Get(ctx, entry.Name)
-		if c.failed(entry.Name, markDamage(entry.Name, err)) || c.failed(entry.Name, segment.Verify(entry.Name, data, entry.Info)) || seen == nil {
+		if c.failed(entry.Name, markDamage(entry.Name, err)) || c.failed(entry.Name, segment.Verify(entry.Name, data, entry.Info)) {
 			continue
 		}
 		if batches, err := segment.Decode(entry.Name, data, entry.Info); !c.failed(entry.Name, err) {
-			c.failed(entry.Name, markSeqs(seen, batches, m.State.Seq))
+			c.failed(entry.Name, seen.addRows(batches, m.State.Seq))
 		}
 	}
 }
 
-func markSeqs(seen []uint64, batches []*column.Batch, last uint64) error {
+// seqSet has a bit for each sequence number, in pages, since retention leaves most numbers unused.
+type seqSet map[uint64]*rowSet
+
+func (s seqSet) add(seq uint64) (isNew bool) {
+	page, bit := s[seq/column.MaxRows], int(seq%column.MaxRows)
+	if page == nil {
+		page = new(rowSet)
+		s[seq/column.MaxRows] = page
+	}
+	isNew = !page.has(bit)
+	page.add(bit)
+	return isNew
+}
+
+func (s seqSet) addRows(batches []*column.Batch, last uint64) error {
 	for _, b := range batches {
 		for row := range b.Len() {
 			seq := b.Seq(row)
 			if seq == 0 || seq > last {
 				return fmt.Errorf("it holds row %d, but the sealed rows are 1 to %d", seq, last)
 			}
-			if seen[seq/64]&(1<<(seq%64)) != 0 {
+			if !s.add(seq) {
 				return fmt.Errorf("row %d is stored twice", seq)
 			}
-			seen[seq/64] |= 1 << (seq % 64)
 		}
 	}
 	return nil
@@ -181,8 +203,8 @@ func (c *checker) checkRecords(commit *wal.Commit) {
 	}
 	c.LogObjects++
 	for _, rec := range records {
-		for _, b := range rec.batches {
-			c.Rows += int64(b.Len())
+		if rec, ok := rec.(*rowsRecord); ok {
+			c.Rows += totalRows(rec.batches)
 		}
 	}
 }

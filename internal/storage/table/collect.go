@@ -25,6 +25,8 @@ type collector struct {
 	// trimmed says that no manifest or log object has been superseded since the last pass.
 	trimmed bool
 	swept   time.Time
+	// markers may stand in the object store, with floors that the manifest lacks.
+	markers []floor
 }
 
 func (c *collector) retire(previous, next *catalog) {
@@ -37,10 +39,10 @@ func (c *collector) retire(previous, next *catalog) {
 
 // collect deletes the objects that nothing refers to.
 func (s *Store) collect(ctx context.Context) error {
-	if !s.hasEpoch {
-		return nil
+	err := s.replaceMarkers(ctx, s.currentView().catalog)
+	if err == nil && s.hasEpoch {
+		err = s.deleteUnused(ctx)
 	}
-	err := s.deleteUnused(ctx)
 	if err != nil {
 		err = fmt.Errorf("delete unused objects: %w", err)
 		s.noteFailure(&s.counters.CollectFailures, err)

@@ -21,26 +21,12 @@ const (
 // Compact folds each day's small segments together, without waiting, as the
 // background does, for several of like size. Full-size segments are left alone.
 func (s *Store) Compact(ctx context.Context) error {
-	if err := s.enter(); err != nil {
-		return err
-	}
-	defer s.working.Done()
-	// The lock is released between steps, so that seals are not held up.
-	for more := true; more; {
-		err := s.maintain(ctx, func(ctx context.Context) (err error) {
-			if err := s.claim(ctx); err != nil {
-				return err
-			}
-			if more, err = s.compactNext(ctx, true); err != nil {
-				return err
-			}
-			return s.collect(ctx)
-		})
-		if err != nil {
-			return err
+	return s.maintainInSteps(ctx, func(ctx context.Context) (bool, error) {
+		if err := s.claim(ctx); err != nil {
+			return false, err
 		}
-	}
-	return nil
+		return s.compactNext(ctx, true)
+	})
 }
 
 // compactNext folds one group of segments, and reports whether there was one.
@@ -62,6 +48,7 @@ func (s *Store) compactNext(ctx context.Context, eager bool) (bool, error) {
 	return true, nil
 }
 
+// fold replaces segments of one table with new ones that hold their live rows.
 func (s *Store) fold(ctx context.Context, current *catalog, inputs []*segmentFile) error {
 	var batches []*column.Batch
 	var size int64
@@ -73,11 +60,12 @@ func (s *Store) fold(ctx context.Context, current *catalog, inputs []*segmentFil
 		}
 		batches, size = append(batches, decoded...), size+input.Info.DecodedSize
 	}
-	written, err := s.writeSegments(ctx, inputs[0].Table, batches, size)
+	id := inputs[0].Table
+	written, removed, err := s.writeLive(ctx, id, batches, size, s.newMask(current, id, current.pending), current.Seq)
 	if err != nil {
 		return err
 	}
-	return s.publish(ctx, newCatalog(current.progress, append(without(current.segments, inputs), written...), current.keyFiles))
+	return s.publish(ctx, current.with(append(without(current.segments, inputs), written...), removed))
 }
 
 // pickCompaction returns segments of one table and day whose decoded size is at

@@ -38,6 +38,7 @@ type headTable struct {
 	// smallLeft is how many small batches the last merge left. Waiting for that
 	// to double keeps merging amortised when there are many sources.
 	smallLeft int
+	written   int64 // the bytes of the batches as they came, which is about what the log holds
 }
 
 // extent bounds rows of any sources.
@@ -68,6 +69,7 @@ func (h *head) add(rec *rowsRecord) {
 		for _, b := range rec.batches {
 			b.Number(h.Seq + 1)
 			h.Seq, h.rows = b.MaxSeq, h.rows+int64(b.Len())
+			t.written += b.Bytes()
 			t.add(b)
 		}
 		if len(t.small) >= 2*t.smallLeft+mergeEvery {

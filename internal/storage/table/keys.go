@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -31,17 +32,22 @@ type keyEntry struct {
 	expires int64 // nanoseconds since 1970
 	seq     uint64
 	receipt string
+	refused []Refusal
 }
 
 func (k *keyEntry) bytes() int64 {
 	if k == nil {
 		return 0
 	}
-	return unsealedKeyBytes + int64(len(k.receipt))
+	size := unsealedKeyBytes + len(k.receipt)
+	for _, refusal := range k.refused {
+		size += len(refusal.Message)
+	}
+	return int64(size)
 }
 
 func (k *keyEntry) repeatAck() Ack {
-	return Ack{Seq: k.seq, Repeated: true, Receipt: []byte(k.receipt)}
+	return Ack{Seq: k.seq, Repeated: true, Receipt: []byte(k.receipt), Refused: slices.Clone(k.refused)}
 }
 
 // lockKey waits until no other write with this key is under way.

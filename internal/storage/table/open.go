@@ -34,6 +34,7 @@ func Open(ctx context.Context, root objstore.Store, options Options) (*Store, er
 		maintenance: make(chan struct{}, 1),
 		collector:   collector{garbage: map[string]*segment.Segment{}},
 		admission:   make(chan struct{}, 1),
+		deleting:    make(chan struct{}, 1),
 		activeKeys:  map[keyHash]keyEntry{},
 		busyKeys:    map[keyHash]chan struct{}{},
 		committed:   make(chan struct{}),
@@ -76,6 +77,12 @@ func (s *Store) restore(ctx context.Context) error {
 	s.mu.Lock()
 	s.view = view{catalog: loaded, active: &head{progress: loaded.progress}}
 	s.mu.Unlock()
+	if s.collector.markers, err = listMarkers(ctx, s.objects); err != nil {
+		return err
+	}
+	if next := loaded.withFloors(slices.Clone(s.collector.markers)); next != loaded {
+		s.install(next)
+	}
 	s.log = wal.New(s.life, wal.Config{
 		Store:   s.objects,
 		After:   loaded.Log,
@@ -83,11 +90,17 @@ func (s *Store) restore(ctx context.Context) error {
 		Confirm: s.manifests.Confirm,
 		Apply:   s.apply,
 	})
-	if err := s.claim(ctx); !errors.Is(err, ErrFull) {
+	if err = s.claim(ctx); errors.Is(err, ErrFull) {
+		s.options.Logger.Warn("storage is full; serving reads only until there is space")
+		err = s.log.Replay(ctx)
+	}
+	if err != nil {
 		return err
 	}
-	s.options.Logger.Warn("storage is full; serving reads only until there is space")
-	return s.log.Replay(ctx)
+	if err := s.raiseFloors(ctx, true); !errors.Is(err, ErrFull) {
+		return err
+	}
+	return nil // The background tries again.
 }
 
 // winEpoch commits the highest manifest again under a new epoch, which stops the

@@ -30,11 +30,15 @@ type Options struct {
 	// MaxKeys bounds the idempotency keys held, at 8 bytes of memory each. Beyond
 	// it, writes with a new key are refused. Default 8,388,608.
 	MaxKeys int
-	// Now is the clock for SealAge and the expiry of keys. Default time.Now.
+	// Retention limits what tables keep. The default is everything.
+	Retention []Limit
+	// CompileFilter reads Condition.Filter. Without it, deletes go by time alone.
+	CompileFilter func(filter []byte) (Filter, error)
+	// Now is the clock for SealAge, Retention and the expiry of keys. Default time.Now.
 	Now func() time.Time
 	// Logger is told of background failures. The default discards them.
 	Logger *slog.Logger
-	// Manual turns background work off, leaving it to Seal and Compact.
+	// Manual turns background work off, leaving it to Seal, Compact and Reclaim.
 	Manual bool
 }
 

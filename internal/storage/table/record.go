@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"math"
 
 	"github.com/weirdb/weir/internal/codec"
 	"github.com/weirdb/weir/internal/query/column"
@@ -12,9 +13,16 @@ import (
 )
 
 // Types of log record. A build refuses a log that holds one it does not know.
-const recordRows wal.Type = 1
+const (
+	recordRows   wal.Type = 1
+	recordDelete wal.Type = 2
+)
 
-// rowsRecord is one Write. It carries no sequence numbers: they follow from its place in the log.
+// record is a *rowsRecord or a *deleteRecord. Neither carries its sequence
+// numbers: they follow from its place in the log.
+type record interface{ target() ID }
+
+// rowsRecord is one Write.
 type rowsRecord struct {
 	table   ID
 	key     *keyEntry // nil without an idempotency key
@@ -23,18 +31,23 @@ type rowsRecord struct {
 	lastSeq uint64 // set when the record is applied
 }
 
-// bytes estimates the head memory that the record will take.
-func (rec *rowsRecord) bytes() int64 {
-	size := rec.key.bytes()
-	for _, b := range rec.batches {
-		size += b.Bytes()
-	}
-	return size
+// deleteRecord is one Delete.
+type deleteRecord struct {
+	table     ID
+	condition *Condition
+	found     tally // logged without its count
+
+	seq uint64 // set when the record is applied
 }
 
+func (rec *rowsRecord) target() ID   { return rec.table }
+func (rec *deleteRecord) target() ID { return rec.table }
+
+// bytes estimates the head memory that the record will take.
+func (rec *rowsRecord) bytes() int64 { return rec.key.bytes() + totalBytes(rec.batches) }
+
 func (rec *rowsRecord) encode(sizeHint int64) wal.Record {
-	data := make([]byte, 0, sizeHint)
-	data = codec.AppendString(codec.AppendString(data, rec.table.Namespace), rec.table.Index)
+	data := appendID(make([]byte, 0, sizeHint), rec.table)
 	if data = codec.AppendBool(data, rec.key != nil); rec.key != nil {
 		data = appendKey(data, *rec.key)
 	}
@@ -45,20 +58,32 @@ func (rec *rowsRecord) encode(sizeHint int64) wal.Record {
 	return wal.Record{Type: recordRows, Payload: data, Value: rec}
 }
 
+func (rec *deleteRecord) encode() wal.Record {
+	c := rec.condition
+	data := appendRange(appendID(nil, rec.table), c.Times)
+	data = codec.AppendString(codec.AppendString(data, string(c.Filter)), c.Text)
+	data = appendRange(binary.AppendUvarint(data, rec.found.seq), rec.found.times)
+	return wal.Record{Type: recordDelete, Payload: data, Value: rec}
+}
+
 // decodeCommit returns every record of a log object, or none.
-func decodeCommit(commit *wal.Commit) ([]*rowsRecord, error) {
-	records := make([]*rowsRecord, len(commit.Records))
-	for i, record := range commit.Records {
-		if record.Type != recordRows {
-			return nil, fmt.Errorf("%s holds a record of type %d: %w", commit.Name(), record.Type, objstore.ErrNewerFormat)
-		}
+func decodeCommit(commit *wal.Commit) ([]record, error) {
+	records := make([]record, len(commit.Records))
+	for i, logged := range commit.Records {
 		var live bool
-		if records[i], live = record.Value.(*rowsRecord); live {
+		if records[i], live = logged.Value.(record); live {
 			continue
 		}
-		r := codec.NewReader(record.Payload)
-		records[i] = readRows(r)
-		if err := cmp.Or(r.Close(), records[i].table.Validate()); err != nil {
+		r := codec.NewReader(logged.Payload)
+		switch logged.Type {
+		case recordRows:
+			records[i] = readRows(r)
+		case recordDelete:
+			records[i] = readDelete(r)
+		default:
+			return nil, fmt.Errorf("%s holds a record of type %d: %w", commit.Name(), logged.Type, objstore.ErrNewerFormat)
+		}
+		if err := cmp.Or(r.Close(), records[i].target().Validate()); err != nil {
 			return nil, objstore.Corrupt(commit.Name(), "record %d: %w", i, err)
 		}
 	}
@@ -66,7 +91,7 @@ func decodeCommit(commit *wal.Commit) ([]*rowsRecord, error) {
 }
 
 func readRows(r *codec.Reader) *rowsRecord {
-	rec := &rowsRecord{table: ID{Namespace: r.Text(), Index: r.Text()}}
+	rec := &rowsRecord{table: readID(r)}
 	if r.Bool() {
 		rec.key = new(readKey(r))
 	}
@@ -76,13 +101,41 @@ func readRows(r *codec.Reader) *rowsRecord {
 	return rec
 }
 
+func readDelete(r *codec.Reader) *deleteRecord {
+	return &deleteRecord{
+		table:     readID(r),
+		condition: &Condition{Times: readRange(r), Filter: []byte(r.Text()), Text: r.Text()},
+		found:     tally{seq: r.Uvarint(), times: readRange(r)},
+	}
+}
+
+func appendID(dst []byte, id ID) []byte {
+	return codec.AppendString(codec.AppendString(dst, id.Namespace), id.Index)
+}
+
+func readID(r *codec.Reader) ID { return ID{Namespace: r.Text(), Index: r.Text()} }
+
+func appendRange(dst []byte, times column.Range) []byte {
+	return binary.AppendVarint(binary.AppendVarint(dst, times.Start), times.End)
+}
+
+func readRange(r *codec.Reader) column.Range { return column.Range{Start: r.Varint(), End: r.Varint()} }
+
 func appendKey(dst []byte, key keyEntry) []byte {
-	return codec.AppendString(binary.AppendVarint(append(dst, key.hash[:]...), key.expires), key.receipt)
+	dst = codec.AppendString(binary.AppendVarint(append(dst, key.hash[:]...), key.expires), key.receipt)
+	dst = codec.AppendCount(dst, len(key.refused))
+	for _, refusal := range key.refused {
+		dst = codec.AppendCount(codec.AppendString(codec.AppendString(dst, refusal.Cause), refusal.Message), refusal.Rows)
+	}
+	return dst
 }
 
 func readKey(r *codec.Reader) keyEntry {
 	var key keyEntry
 	copy(key.hash[:], r.Take(len(key.hash)))
 	key.expires, key.receipt = r.Varint(), r.Text()
+	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
+		key.refused = append(key.refused, Refusal{Cause: r.Text(), Message: r.Text(), Rows: r.Index(math.MaxInt)})
+	}
 	return key
 }

@@ -1,11 +1,15 @@
 package table
 
 import (
+	"fmt"
 	"slices"
 	"sort"
 
 	"github.com/weirdb/weir/internal/query/column"
 )
+
+// maxRememberedDeletes bounds the applied deletes that a manifest lists.
+const maxRememberedDeletes = 1024
 
 // Delete is a committed delete. It removed some rows of Table with numbers below Seq.
 type Delete struct {
@@ -13,6 +17,8 @@ type Delete struct {
 	Table ID     `json:"table"`
 	// Times holds every row that it hid. It is empty if there was none.
 	Times column.Range `json:"times"`
+	// Pending is nil once no segment holds its rows, as a filter often quotes what it deletes.
+	Pending *Condition `json:"pending,omitempty"`
 }
 
 // floor is the time before which a table has no rows.
@@ -29,17 +35,93 @@ type removals struct {
 	Deletes []Delete `json:"deletes,omitempty"` // sorted by number
 	// Forgotten is the number of the last delete that was dropped from Deletes.
 	Forgotten uint64 `json:"forgotten,omitempty"`
+	// Unstored counts the sealed numbers that no segment holds: those of removed rows, and of deletes.
+	Unstored uint64 `json:"unstored,omitempty"`
 }
 
-func (r *removals) findFloor(id ID) (int, bool) {
+func (r removals) findFloor(id ID) (int, bool) {
 	return slices.BinarySearchFunc(r.Floors, id, func(f floor, id ID) int { return compareIDs(f.Table, id) })
 }
 
-func (r *removals) floor(id ID) floor {
+func (r removals) floor(id ID) floor {
 	if i, found := r.findFloor(id); found {
 		return r.Floors[i]
 	}
 	return floor{Table: id, Time: column.MinTime}
+}
+
+// raised returns r with each of these floors that is higher than its own.
+func (r removals) raised(floors []floor) removals {
+	r.Floors = slices.Clone(r.Floors)
+	for _, f := range floors {
+		if i, found := r.findFloor(f.Table); !found {
+			r.Floors = slices.Insert(r.Floors, i, f)
+		} else if f.Time > r.Floors[i].Time {
+			r.Floors[i] = f
+		}
+	}
+	return r
+}
+
+// dropExpired takes away the segments that lie wholly below their floor.
+func (c *catalog) dropExpired() {
+	c.segments = slices.DeleteFunc(slices.Clone(c.segments), func(file *segmentFile) bool {
+		expired := file.Info.MaxTime < c.floor(file.Table).Time
+		if expired {
+			c.Unstored += uint64(file.Info.Rows)
+		}
+		return expired
+	})
+}
+
+// settleDeletes tells the pending deletes from the applied, and forgets the oldest of those.
+func (c *catalog) settleDeletes() {
+	excess := len(c.Deletes) - maxRememberedDeletes
+	var kept []Delete
+	for _, d := range c.Deletes {
+		switch {
+		case d.Pending != nil && slices.ContainsFunc(c.segments, func(file *segmentFile) bool { return file.awaits(&d) }):
+			c.pending = append(c.pending, d)
+		case excess > 0:
+			c.Forgotten, excess = max(c.Forgotten, d.Seq), excess-1
+			continue
+		default:
+			d.Pending = nil
+		}
+		kept = append(kept, d)
+	}
+	c.Deletes = kept
+}
+
+// awaits reports whether the segment may still hold rows of a pending delete.
+func (f *segmentFile) awaits(d *Delete) bool {
+	return f.Table == d.Table && d.Seq > f.cleared.Load() && d.reaches(f.Info.MinSeq, f.Info.Times())
+}
+
+// reaches reports whether a pending delete may remove rows with these bounds.
+func (d *Delete) reaches(minSeq uint64, times column.Range) bool {
+	return minSeq < d.Seq && !d.Pending.Times.Intersect(times).Empty()
+}
+
+func (s *Store) compileDeletes(deletes []Delete) error {
+	for _, d := range deletes {
+		if d.Pending == nil {
+			continue
+		}
+		if err := s.compile(d.Pending); err != nil {
+			return fmt.Errorf("delete %d: %w", d.Seq, err)
+		}
+	}
+	return nil
+}
+
+// pendingDeletes returns the deletes whose rows may still be stored. The caller must not change them.
+func (v view) pendingDeletes() []Delete {
+	pending := slices.Clip(v.catalog.pending)
+	if v.frozen != nil {
+		pending = append(pending, v.frozen.deletes...)
+	}
+	return append(pending, v.active.deletes...)
 }
 
 // Floor is the table's retention floor: no row before it is visible in this

@@ -45,11 +45,11 @@ func (s *Store) headIsLarge(h *head) bool {
 }
 
 func (s *Store) sealIsDue() bool {
-	now := s.options.Now()
+	now, freesSpace := s.options.Now(), s.sealFreesSpace()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	active, writeIsWaiting := s.view.active, s.roomChanged != nil
-	return s.view.frozen != nil ||
+	return s.view.frozen != nil || freesSpace ||
 		active.logObjects > 0 && (writeIsWaiting || s.headIsLarge(active) || now.Sub(active.started) >= s.options.SealAge)
 }
 
@@ -90,18 +90,20 @@ func (s *Store) freeze() (view, map[keyHash]keyEntry) {
 }
 
 func (s *Store) sealFrozen(ctx context.Context, v view, keys map[keyHash]keyEntry) error {
-	segments := slices.Clone(v.catalog.segments)
+	segments, removed := slices.Clone(v.catalog.segments), v.catalog.removals
+	removed.Deletes = slices.Concat(removed.Deletes, v.frozen.deletes)
+	removed.Unstored += uint64(len(v.frozen.deletes))
 	for _, id := range slices.SortedFunc(maps.Keys(v.frozen.tables), compareIDs) {
 		batches := slices.Concat(v.frozen.tables[id].large, v.frozen.tables[id].small)
-		written, err := s.writeSegments(ctx, id, batches, totalBytes(batches))
+		written, dead, err := s.writeLive(ctx, id, batches, totalBytes(batches), s.newMask(v.catalog, id, v.frozen.deletes), v.frozen.Seq)
 		if err != nil {
 			return err
 		}
-		segments = append(segments, written...)
+		segments, removed.Unstored = append(segments, written...), removed.Unstored+dead
 	}
 	keyFiles, err := s.sealKeys(ctx, v.catalog.keyFiles, keys)
 	if err != nil {
 		return err
 	}
-	return s.publish(ctx, newCatalog(v.frozen.progress, segments, keyFiles))
+	return s.publish(ctx, newCatalog(v.frozen.progress, removed, segments, keyFiles))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -37,8 +38,12 @@ func (e *segmentEntry) day() int64 {
 type segmentFile struct {
 	segmentEntry
 	reader *segment.Segment
-	// damaged keeps it out of compactions. It is guarded by the maintenance lock.
-	damaged bool
+	// cleared is a number up to which no delete matches any of its rows.
+	cleared atomic.Uint64
+
+	// The maintenance lock guards these.
+	damaged   bool // keeps it out of compactions and rewrites
+	quantiles []int64
 }
 
 func (s *Store) openSegment(entry segmentEntry) *segmentFile {
@@ -55,6 +60,21 @@ func (s *Store) readSegment(ctx context.Context, entry segmentEntry) ([]*column.
 		return nil, markDamage(entry.Name, err)
 	}
 	return segment.Decode(entry.Name, data, entry.Info)
+}
+
+// writeLive stores the rows that m leaves of batches, and counts the others.
+// The mask must have every delete up to seq that could match.
+func (s *Store) writeLive(ctx context.Context, id ID, batches []*column.Batch, size int64, m mask, seq uint64) ([]*segmentFile, uint64, error) {
+	before := totalRows(batches)
+	batches, removed, err := m.purge(ctx, batches)
+	if err != nil || len(batches) == 0 {
+		return nil, removed, err
+	}
+	written, err := s.writeSegments(ctx, id, batches, max(1, size-int64(float64(size)*float64(removed)/float64(before))))
+	for _, file := range written {
+		file.cleared.Store(seq)
+	}
+	return written, removed, err
 }
 
 // writeSegments stores rows of one table, which take size bytes of memory. It

@@ -2,8 +2,7 @@ package table
 
 import (
 	"context"
-	"maps"
-	"slices"
+	"math"
 	"sync/atomic"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -62,36 +61,40 @@ func (s *Snapshot) Release() {
 	}
 }
 
-// Seq is the last row's number. The snapshot holds exactly the rows up to it.
+// Seq is the number of the last row or delete. The snapshot holds exactly the live rows up to it.
 func (s *Snapshot) Seq() uint64 { return s.view.active.Seq }
 
-// Blocks returns the blocks of a table whose bounds meet sel: those of segments
-// in file order, then those of the head. An unknown table has none.
-func (s *Snapshot) Blocks(ctx context.Context, id ID, sel column.Selection) ([]column.Block, error) {
-	var blocks []column.Block
+// Blocks returns the live rows of a table, in blocks whose bounds meet sel: those
+// of segments in file order, then those of the head. An unknown table has none.
+func (s *Snapshot) Blocks(ctx context.Context, id ID, sel column.Selection) (blocks []column.Block, err error) {
+	m := s.store.newMask(s.view.catalog, id, s.view.pendingDeletes())
+	if m.floor > column.MinTime && len(sel.Times) > 0 && sel.Times[0].Start < m.floor {
+		sel.Times = sel.Times.Subtract(column.Ranges{{Start: math.MinInt64, End: m.floor}})
+	}
 	if sel.AfterSeq < s.view.catalog.Seq {
 		for _, entry := range s.view.catalog.tables[id] {
 			if !entry.mayHold(&sel) {
 				continue
 			}
-			var err error
-			if blocks, err = entry.reader.Blocks(ctx, blocks, sel); err != nil {
+			from := len(blocks)
+			blocks, err = entry.file.reader.Blocks(ctx, blocks, sel)
+			if own := m.within(entry.file); err == nil && !own.spares(entry.times.Start) {
+				blocks, err = own.hide(ctx, blocks, from, &sel)
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
 	}
+	from := len(blocks)
 	for _, h := range s.view.heads() {
 		blocks = h.tables[id].appendBlocks(blocks, &sel)
 	}
-	return blocks, nil
+	if m.spares(column.MinTime) {
+		return blocks, nil
+	}
+	return m.hide(ctx, blocks, from, &sel)
 }
 
-// Tables returns the tables that have rows, sorted.
-func (s *Snapshot) Tables() []ID {
-	ids := slices.Collect(maps.Keys(s.view.catalog.tables))
-	for _, h := range s.view.heads() {
-		ids = slices.AppendSeq(ids, maps.Keys(h.tables))
-	}
-	slices.SortFunc(ids, compareIDs)
-	return slices.Compact(ids)
-}
+// Tables returns the tables that store rows, live or not, sorted.
+func (s *Snapshot) Tables() []ID { return s.view.tables() }

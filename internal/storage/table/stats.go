@@ -11,11 +11,17 @@ type Counters struct {
 	Commits     int64 // log objects with records, replayed ones included
 	Seals       int64
 	Compactions int64
+	Rewrites    int64 // of one segment, to remove deleted or expired rows
+	Deletes     int64
+	DeletedRows int64
 
 	WriteFailures      int64
 	SealFailures       int64
 	CompactionFailures int64
 	CollectFailures    int64
+	DeleteFailures     int64
+	RewriteFailures    int64
+	RetentionFailures  int64
 }
 
 // Stats describes a Store at one moment.
@@ -28,6 +34,15 @@ type Stats struct {
 	LogObjects, LogBytes      int64 // what a restart would replay, without fences
 	Keys                      int64 // idempotency keys held, some perhaps expired
 	Cache                     segment.CacheStats
+	PendingDeletes            int64        // those whose rows may still be stored
+	Tables                    []TableStats // sorted
+}
+
+// TableStats describes a table that has rows or a floor. Its segments may include dead rows.
+type TableStats struct {
+	Table                     ID
+	Floor                     int64 // column.MinTime if none
+	SegmentRows, SegmentBytes int64
 }
 
 // Stats returns the current figures. It does no I/O.
@@ -50,6 +65,15 @@ func (s *Store) Stats() Stats {
 	for _, file := range v.catalog.keyFiles {
 		stats.Keys += int64(file.Keys)
 	}
+	for _, id := range v.knownTables() {
+		t := TableStats{Table: id, Floor: v.catalog.floor(id).Time}
+		for _, entry := range v.catalog.tables[id] {
+			t.SegmentRows += int64(entry.file.Info.Rows)
+			t.SegmentBytes += entry.file.Info.Size
+		}
+		stats.Tables = append(stats.Tables, t)
+	}
+	stats.PendingDeletes = int64(len(v.pendingDeletes()))
 	stats.Cache = s.cache.Stats()
 	return stats
 }

@@ -18,6 +18,7 @@ type Store struct {
 	id      string
 	objects objstore.Store
 	cache   *segment.Cache
+	matches matchCache
 	log     *wal.Log
 
 	life    context.Context // ends when all I/O must stop
@@ -36,6 +37,8 @@ type Store struct {
 
 	// admission queues the writes that need room, so a large one is not starved.
 	admission chan struct{}
+	// deleting admits one delete at a time, so that no two count the same row.
+	deleting chan struct{}
 	// headMu is held while the next active head is derived from the current one.
 	headMu sync.Mutex
 
@@ -80,6 +83,9 @@ func (s *Store) Close(ctx context.Context) error {
 	err := s.log.Settle(s.life)
 	if err == nil {
 		err = s.maintain(ctx, s.sealAll)
+	}
+	if err == nil {
+		err = s.maintain(ctx, s.applyDeletesBeforeClosing)
 	}
 	if err != nil {
 		return fmt.Errorf("close the store: %w", err)

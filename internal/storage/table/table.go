@@ -4,14 +4,17 @@
 // Invariants:
 //
 //   - Rows are numbered in log order, from 1. Numbers are given only to durable
-//     rows, so replay gives the same ones and no number is ever reused.
-//   - The manifest's segments hold exactly the rows up to its log position. The
-//     head holds exactly the rest.
+//     rows, so replay gives the same ones and no number is ever reused. A delete
+//     takes a number too.
+//   - The manifest's segments hold the live rows up to its log position, each
+//     once. The head holds exactly the rest.
+//   - A row is dead once a later delete matches it or its table's floor passes it.
+//     Snapshots hide dead rows, so removing them from storage changes no answer.
 //   - What a snapshot sees is immutable. Each change publishes a new view.
 //   - An object is deleted only when neither a snapshot nor a manifest that may
-//     be the highest refers to it.
+//     be the highest refers to it, or when a marker has expired all its rows.
 //
-// Lock order: maintenance, the log's turn, headMu, mu. Only the first two are
+// Lock order: deleting, maintenance, the log's turn, headMu, mu. The last two are never
 // held during I/O, and readers take only the last.
 package table
 

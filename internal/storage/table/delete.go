@@ -1,0 +1,190 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+const (
+	// maxPendingDeletes bounds the filters that a query may have to run on a block.
+	maxPendingDeletes = 32
+	// MaxConditionBytes bounds a delete's filter and text together, which manifests repeat while it is pending.
+	MaxConditionBytes = 512 << 10
+)
+
+// Deleted says that a delete is durable and visible.
+type Deleted struct {
+	Seq  uint64
+	Rows int64
+}
+
+// tally describes the visible rows, up to a number, that meet a condition.
+type tally struct {
+	seq   uint64
+	rows  int64
+	times column.Range
+}
+
+func (t *tally) cover(r column.Range) {
+	if t.times.Empty() {
+		t.times = column.Range{}
+		if !r.Empty() {
+			t.times = r
+		}
+	} else if !r.Empty() {
+		t.times = column.Range{Start: min(t.times.Start, r.Start), End: max(t.times.End, r.End)}
+	}
+}
+
+// Count returns how many rows Delete would remove now.
+func (s *Store) Count(ctx context.Context, id ID, c Condition) (int64, error) {
+	rec, err := s.newDeleteRecord(id, c)
+	if err == nil {
+		err = s.catchUp(ctx, rec)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("count in %.140s: %w", id, err)
+	}
+	return rec.found.rows, nil
+}
+
+// Delete removes the rows that meet c and were committed before it. After an
+// error that does not match ErrInDoubt, none are removed.
+func (s *Store) Delete(ctx context.Context, id ID, c Condition) (Deleted, error) {
+	rec, err := s.newDeleteRecord(id, c)
+	if err == nil {
+		err = s.commitDelete(ctx, rec)
+	}
+	if err != nil {
+		s.noteFailure(&s.counters.DeleteFailures, err)
+		return Deleted{}, fmt.Errorf("delete from %.140s: %w", id, err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.counters.Deletes++
+	s.counters.DeletedRows += rec.found.rows
+	return Deleted{Seq: rec.seq, Rows: rec.found.rows}, nil
+}
+
+func (s *Store) newDeleteRecord(id ID, c Condition) (*deleteRecord, error) {
+	if size := len(c.Filter) + len(c.Text); size > MaxConditionBytes {
+		return nil, fmt.Errorf("a condition of %d bytes passes the limit of %d", size, MaxConditionBytes)
+	}
+	if err := id.Validate(); err != nil {
+		return nil, err
+	}
+	return &deleteRecord{table: id, condition: &c}, s.compile(&c)
+}
+
+// commitDelete counts in three steps, each shorter than the last: without locks,
+// with seals held off, and when the record is applied.
+func (s *Store) commitDelete(ctx context.Context, rec *deleteRecord) error {
+	if err := s.enter(); err != nil {
+		return err
+	}
+	defer s.working.Done()
+	select {
+	case s.deleting <- struct{}{}:
+		defer func() { <-s.deleting }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if err := s.readyToWrite(ctx); err != nil {
+		return err
+	}
+	if err := s.makeRoomForDelete(ctx); err != nil {
+		return err
+	}
+	if err := s.catchUp(ctx, rec); err != nil {
+		return err
+	}
+	return s.maintain(ctx, func(ctx context.Context) error {
+		if err := s.catchUp(ctx, rec); err != nil {
+			return err
+		}
+		return s.log.Append(ctx, rec.encode())
+	})
+}
+
+// makeRoomForDelete helps to apply earlier deletes while there are too many.
+func (s *Store) makeRoomForDelete(ctx context.Context) error {
+	deadline := time.Now().Add(s.options.RoomWait)
+	for more := true; len(s.currentView().pendingDeletes()) >= maxPendingDeletes; {
+		if !more || time.Now().After(deadline) {
+			return fmt.Errorf("%w: %d earlier deletes are still being applied", ErrOverloaded, maxPendingDeletes)
+		}
+		err := s.maintain(ctx, func(ctx context.Context) (err error) {
+			more, err = s.applyDeletes(ctx)
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("apply earlier deletes: %w", err)
+		}
+	}
+	return nil
+}
+
+// catchUp extends the record's tally to the latest rows.
+func (s *Store) catchUp(ctx context.Context, rec *deleteRecord) error {
+	snapshot := s.Snapshot()
+	defer snapshot.Release()
+	blocks, err := snapshot.Blocks(ctx, rec.table, rec.uncounted())
+	if err != nil {
+		return err
+	}
+	for _, block := range blocks {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := s.countBlock(ctx, rec, block); err != nil {
+			return err
+		}
+	}
+	rec.found.seq = snapshot.Seq()
+	return nil
+}
+
+func (rec *deleteRecord) uncounted() column.Selection {
+	return column.Selection{Times: column.Ranges{}.Extend(rec.condition.Times), AfterSeq: rec.found.seq}
+}
+
+func (s *Store) countBlock(ctx context.Context, rec *deleteRecord, block column.Block) error {
+	found := &rec.found
+	if bounds := block.Bounds(); rec.condition.covers(bounds) && bounds.MinSeq > found.seq {
+		found.rows += int64(bounds.Rows)
+		found.cover(bounds.Times())
+		return nil
+	}
+	var keys rowKeys
+	return s.matches.matches(ctx, rec.condition, block, &keys, func(row int) {
+		if uint64(keys.seqs[row]) > found.seq {
+			found.rows++
+			found.cover(column.Range{Start: keys.times[row], End: keys.times[row] + 1})
+		}
+	})
+}
+
+// addDelete numbers a delete and adds it to v.active, which is not yet published.
+// It does no I/O and cannot fail, so where it cannot count it widens Times instead.
+func (s *Store) addDelete(v view, rec *deleteRecord) {
+	sel := rec.uncounted()
+	for _, entry := range v.catalog.tables[rec.table] {
+		if entry.mayHold(&sel) { // only in replay, or after a put in doubt
+			rec.found.cover(entry.times.Intersect(rec.condition.Times))
+		}
+	}
+	for _, h := range v.heads() {
+		for _, block := range h.tables[rec.table].appendBlocks(nil, &sel) {
+			if s.countBlock(s.life, rec, block) != nil {
+				rec.found.cover(block.Bounds().Times().Intersect(rec.condition.Times))
+			}
+		}
+	}
+	h := v.active
+	h.Seq++
+	rec.seq = h.Seq
+	h.deletes = append(h.deletes, Delete{Seq: h.Seq, Table: rec.table, Times: rec.found.times, Pending: rec.condition})
+}

@@ -1,0 +1,177 @@
+package table
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// mask tells the dead rows of one table, deleted or expired, from the live ones.
+type mask struct {
+	floor   int64
+	deletes []Delete // all pending
+	cache   *matchCache
+}
+
+func (s *Store) newMask(c *catalog, id ID, pending []Delete) mask {
+	m := mask{floor: c.floor(id).Time, cache: &s.matches}
+	for _, d := range pending {
+		if d.Table == id {
+			m.deletes = append(m.deletes, d)
+		}
+	}
+	return m
+}
+
+// within leaves out the deletes that a segment is known to be clear of.
+func (m mask) within(file *segmentFile) mask {
+	if len(m.deletes) > 0 {
+		m.deletes = slices.DeleteFunc(slices.Clone(m.deletes), func(d Delete) bool { return !file.awaits(&d) })
+	}
+	return m
+}
+
+// spares reports whether all rows from this time on are live.
+func (m mask) spares(minTime int64) bool { return len(m.deletes) == 0 && minTime >= m.floor }
+
+// live returns the live rows of a block, unless it is whole.
+func (m mask) live(ctx context.Context, block column.Block, keys *rowKeys) (rows []uint16, whole bool, err error) {
+	bounds := block.Bounds()
+	if bounds.MaxTime < m.floor {
+		return nil, false, nil
+	}
+	var deleted rowSet
+	for i := range m.deletes {
+		d := &m.deletes[i]
+		if !d.reaches(bounds.MinSeq, bounds.Times()) {
+			continue
+		}
+		if d.Pending.covers(bounds) && bounds.MaxSeq < d.Seq {
+			return nil, false, nil
+		}
+		err := m.cache.matches(ctx, d.Pending, block, keys, func(row int) {
+			if uint64(keys.seqs[row]) < d.Seq {
+				deleted.add(row)
+			}
+		})
+		if err != nil {
+			return nil, false, err
+		}
+	}
+	if bounds.MinTime >= m.floor && deleted == (rowSet{}) {
+		return nil, true, nil
+	}
+	if err := keys.load(ctx, block); err != nil {
+		return nil, false, err
+	}
+	rows = make([]uint16, 0, bounds.Rows)
+	for row, time := range keys.times {
+		if time >= m.floor && !deleted.has(row) {
+			rows = append(rows, uint16(row))
+		}
+	}
+	return rows, false, nil
+}
+
+// covers reports whether every row within bounds is sure to meet c.
+func (c *Condition) covers(bounds column.Bounds) bool {
+	return len(c.Filter) == 0 && c.Times.Intersect(bounds.Times()) == bounds.Times()
+}
+
+// hide takes the dead rows out of blocks[from:].
+func (m mask) hide(ctx context.Context, blocks []column.Block, from int, sel *column.Selection) ([]column.Block, error) {
+	kept := blocks[:from]
+	for _, block := range blocks[from:] {
+		var keys rowKeys
+		switch rows, whole, err := m.live(ctx, block, &keys); {
+		case err != nil:
+			return nil, err
+		case whole:
+			kept = append(kept, block)
+		case len(rows) > 0:
+			if masked := newMaskedBlock(block, rows, keys); sel.MayHold(masked.bounds) {
+				kept = append(kept, masked)
+			}
+		}
+	}
+	return kept, nil
+}
+
+// purge takes the dead rows out of batches, reusing the slice.
+func (m mask) purge(ctx context.Context, batches []*column.Batch) (kept []*column.Batch, removed uint64, err error) {
+	kept = batches[:0]
+	for _, b := range batches {
+		rows, whole, err := m.live(ctx, b, new(rowKeys))
+		if err != nil {
+			return nil, 0, err
+		}
+		if whole {
+			kept = append(kept, b)
+			continue
+		}
+		if removed += uint64(b.Len() - len(rows)); len(rows) > 0 {
+			kept = append(kept, pickRows(b, rows))
+		}
+	}
+	return kept, removed, nil
+}
+
+// pickRows returns some rows of b. It drops the fields that only the others had.
+func pickRows(b *column.Batch, rows []uint16) *column.Batch {
+	part := &column.Batch{Source: b.Source, Times: make([]int64, len(rows))}
+	seqs := make([]int64, len(rows))
+	for i, row := range rows {
+		part.Times[i], seqs[i] = b.Times[row], int64(b.Seq(int(row)))
+	}
+	part.SetSeqs(seqs)
+	for _, f := range b.Fields {
+		if f.Values = pickValues(f.Values, rows); f.Values != nil {
+			part.Fields = append(part.Fields, f)
+		}
+	}
+	if b.Rare != nil {
+		part.Rare = pickValues(b.Rare, rows)
+	}
+	return part
+}
+
+// pickValues returns nil if the rows are all null.
+func pickValues(v *column.Vector, rows []uint16) *column.Vector {
+	if !slices.ContainsFunc(rows, func(row uint16) bool { return !v.At(int(row)).IsNull() }) {
+		return nil
+	}
+	return column.Gather(new(column.Scratch), v, rows)
+}
+
+// maskedBlock is some rows of a block. Its names, statistics and filters may overstate, as any block's may.
+type maskedBlock struct {
+	column.Block
+	rows   []uint16
+	bounds column.Bounds
+}
+
+func newMaskedBlock(block column.Block, rows []uint16, keys rowKeys) *maskedBlock {
+	b := block.Bounds()
+	b.Rows, b.MinTime, b.MaxTime, b.MinSeq, b.MaxSeq = len(rows), b.MaxTime, b.MinTime, b.MaxSeq, b.MinSeq
+	for _, row := range rows {
+		time, seq := keys.times[row], uint64(keys.seqs[row])
+		b.MinTime, b.MaxTime, b.MinSeq, b.MaxSeq = min(b.MinTime, time), max(b.MaxTime, time), min(b.MinSeq, seq), max(b.MaxSeq, seq)
+	}
+	return &maskedBlock{block, rows, b}
+}
+
+func (b *maskedBlock) Len() int { return len(b.rows) }
+
+func (b *maskedBlock) Bounds() column.Bounds { return b.bounds }
+
+func (b *maskedBlock) Column(ctx context.Context, name string) (*column.Vector, error) {
+	v, err := b.Block.Column(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if first, end := int(b.rows[0]), int(b.rows[len(b.rows)-1])+1; end-first == len(b.rows) {
+		return new(v.Slice(first, end)), nil
+	}
+	return column.Gather(new(column.Scratch), v, b.rows), nil
+}

@@ -1,0 +1,161 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// closingPurgeTime is how long Close goes on starting rewrites for pending deletes.
+const closingPurgeTime = 5 * time.Second
+
+// Reclaim does at once what the background does in time: it raises the floors,
+// applies the deletes, rewrites the segments that are due and deletes their files.
+func (s *Store) Reclaim(ctx context.Context) error {
+	return s.maintainInSteps(ctx, func(ctx context.Context) (bool, error) {
+		if err := s.raiseFloors(ctx, true); err != nil {
+			return false, err
+		}
+		if s.sealFreesSpace() {
+			return true, s.sealAll(ctx)
+		}
+		return s.purgeNext(ctx)
+	})
+}
+
+// sealFreesSpace reports whether a delete or a size limit calls for a seal.
+func (s *Store) sealFreesSpace() bool {
+	v := s.currentView()
+	return v.hasUnsealedDeletes() || slices.ContainsFunc(s.options.Retention, v.headOverflows)
+}
+
+func (v view) hasUnsealedDeletes() bool {
+	return slices.ContainsFunc(v.heads(), func(h *head) bool { return len(h.deletes) > 0 })
+}
+
+// applyDeletes takes one step towards having no pending delete, and reports whether there was one.
+func (s *Store) applyDeletes(ctx context.Context) (bool, error) {
+	v := s.currentView()
+	if v.hasUnsealedDeletes() {
+		return true, s.sealAll(ctx)
+	}
+	if len(v.catalog.pending) == 0 {
+		return false, nil
+	}
+	return s.purgeNext(ctx)
+}
+
+// applyDeletesBeforeClosing leaves what it cannot finish to the next start.
+func (s *Store) applyDeletesBeforeClosing(ctx context.Context) error {
+	deadline := time.Now().Add(closingPurgeTime)
+	for more := true; more && time.Now().Before(deadline); {
+		var err error
+		if more, err = s.applyDeletes(ctx); err != nil {
+			s.options.Logger.Warn("deletes are still pending; the next start will apply them", "error", err)
+			return nil
+		}
+	}
+	return s.collect(ctx)
+}
+
+// purgeNext takes the dead rows out of one segment, and reports whether there may be more to do.
+func (s *Store) purgeNext(ctx context.Context) (bool, error) {
+	if err := s.claim(ctx); err != nil {
+		return false, err
+	}
+	more, err := s.purgeOne(ctx, s.currentView().catalog)
+	if err != nil {
+		err = fmt.Errorf("remove deleted or expired rows: %w", err)
+		s.noteFailure(&s.counters.RewriteFailures, err)
+		s.discardUnpublished(ctx)
+	}
+	return more, err
+}
+
+func (s *Store) purgeOne(ctx context.Context, current *catalog) (bool, error) {
+	for _, d := range current.pending {
+		awaited := false
+		for _, file := range current.segments {
+			if !file.awaits(&d) {
+				continue
+			}
+			if awaited = true; !file.damaged {
+				return true, s.clearSegment(ctx, current, file)
+			}
+		}
+		if !awaited {
+			return true, s.publish(ctx, current.with(current.segments, 0))
+		}
+	}
+	file, err := s.pickExpired(ctx, current)
+	if file == nil {
+		return false, err
+	}
+	return true, s.rewrite(ctx, current, file)
+}
+
+// clearSegment applies the pending deletes to a segment. It first reads only the
+// columns of their filters, since most segments keep all their rows or none.
+func (s *Store) clearSegment(ctx context.Context, current *catalog, file *segmentFile) error {
+	m := s.newMask(current, file.Table, current.pending).within(file)
+	m.floor = column.MinTime
+	sel := column.Selection{Times: column.Ranges{column.AllTime}}
+	blocks, err := file.reader.Blocks(ctx, nil, sel)
+	if err == nil {
+		blocks, err = m.hide(ctx, blocks, 0, &sel)
+	}
+	if err != nil {
+		file.damaged = isCorrupt(err)
+		return err
+	}
+	live := 0
+	for _, block := range blocks {
+		live += block.Len()
+	}
+	switch live {
+	case file.Info.Rows:
+		file.cleared.Store(current.Seq)
+		return nil
+	case 0:
+		return s.publish(ctx, current.with(without(current.segments, []*segmentFile{file}), uint64(file.Info.Rows)))
+	}
+	return s.rewrite(ctx, current, file)
+}
+
+func (s *Store) rewrite(ctx context.Context, current *catalog, file *segmentFile) error {
+	if err := s.fold(ctx, current, []*segmentFile{file}); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.counters.Rewrites++
+	return nil
+}
+
+// pickExpired returns the partly expired segment that is most worth rewriting, or
+// nil. One is due when half of it is dead, when its floor is a day past its first
+// row, or when a size limit needs the space.
+func (s *Store) pickExpired(ctx context.Context, current *catalog) (best *segmentFile, _ error) {
+	exceeded := slices.DeleteFunc(slices.Clone(s.options.Retention), func(l Limit) bool { return current.excess(l) <= 0 })
+	mostDead := -1.0
+	for _, file := range current.segments {
+		floor := current.floor(file.Table).Time
+		if file.damaged || file.Info.MinTime >= floor {
+			continue
+		}
+		quantiles, err := file.timeQuantiles(ctx)
+		if err != nil {
+			return nil, err
+		}
+		expired, _ := slices.BinarySearch(quantiles, floor)
+		share := float64(expired) / float64(len(quantiles))
+		due := share >= 0.5 || file.Info.MinTime < floor-day || slices.ContainsFunc(exceeded, func(l Limit) bool { return l.holds(file.Table) })
+		if dead := share * float64(file.Info.Size); due && dead > mostDead {
+			best, mostDead = file, dead
+		}
+	}
+	return best, nil
+}
