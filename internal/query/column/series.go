@@ -57,30 +57,36 @@ func Untagged(rows int) *Vector { return new(Repeat(untagged, rows)) }
 // overflow column, which may be nil. The same input always gives the same
 // dictionary, so a caller that derives it again may pass the same stamp.
 func SeriesColumn(rows int, fields []Field, rare *Vector, stamp uint64) (*Vector, error) {
-	tags := slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return !f.Tag })
-	if len(tags) == 0 && rare == nil {
+	if rare == nil && !slices.ContainsFunc(fields, func(f Field) bool { return f.Tag }) {
 		return Untagged(rows), nil
 	}
-	var (
-		codes    = make([]uint16, rows)
-		distinct Interner
-		writer   = seriesWriter{tags: tags, rare: rare}
-	)
-	like := firstOfKind(rows, tags, rare)
-	for row := range codes {
-		if like != nil && int(like[row]) < row {
-			codes[row] = codes[like[row]]
-			continue
-		}
-		series, err := writer.of(row)
-		if err != nil {
-			return nil, err
-		}
-		codes[row] = uint16(distinct.Intern(StringValue(series)))
+	var distinct Interner
+	codes := make([]uint16, rows)
+	if err := NumberSeries(codes, fields, rare, func(series string) uint16 { return uint16(distinct.Intern(StringValue(series))) }); err != nil {
+		return nil, err
 	}
 	dict := distinct.Values
 	dict.Stamp = stamp
 	return &Vector{Codes: codes, Dict: &dict}, nil
+}
+
+// NumberSeries sets each row of out to what number gives for the row's series. It
+// may spare the call for a series that it has seen. The text is valid only during the call.
+func NumberSeries[N any](out []N, fields []Field, rare *Vector, number func(series string) N) error {
+	writer := seriesWriter{tags: slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return !f.Tag }), rare: rare}
+	like := firstOfKind(len(out), writer.tags, rare)
+	for row := range out {
+		if like != nil && int(like[row]) < row {
+			out[row] = out[like[row]]
+			continue
+		}
+		series, err := writer.of(row)
+		if err != nil {
+			return err
+		}
+		out[row] = number(series)
+	}
+	return nil
 }
 
 // firstOfKind returns for each row the first that has the same codes, which
@@ -126,23 +132,33 @@ type seriesWriter struct {
 
 // of spells out the series of a row. The result is valid until the next call.
 func (w *seriesWriter) of(row int) (string, error) {
-	w.pairs, w.text = w.pairs[:0], w.text[:0]
-	for _, f := range w.tags {
-		if v := f.Values.At(row); IsTagValue(v) {
-			w.pairs = append(w.pairs, [2]string{f.Name, v.text})
-		}
-	}
-	if w.rare != nil {
-		err := ScanRare(w.rare.At(row).Text(), func(name string, tag bool, v Value) {
-			if tag && IsTagValue(v) {
-				w.pairs = append(w.pairs, [2]string{name, v.text})
+	if w.rare == nil {
+		text := w.text[:0]
+		for i := range w.tags {
+			values, at := w.tags[i].Values, row
+			if values.Dict != nil {
+				values, at = values.Dict, int(values.Codes[row])
 			}
-		})
-		if err != nil {
-			return "", err
+			if values.KindAt(at) == String {
+				text = AppendTag(text, w.tags[i].Name, values.TextAt(at))
+			}
 		}
-		slices.SortFunc(w.pairs, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
+		w.text = text
+		return View(text), nil
 	}
+	w.pairs, w.text = w.pairs[:0], w.text[:0]
+	add := func(name string, tag bool, v Value) {
+		if tag && IsTagValue(v) {
+			w.pairs = append(w.pairs, [2]string{name, v.text})
+		}
+	}
+	for _, f := range w.tags {
+		add(f.Name, true, f.Values.At(row))
+	}
+	if err := ScanRare(w.rare.At(row).Text(), add); err != nil {
+		return "", err
+	}
+	slices.SortFunc(w.pairs, func(a, b [2]string) int { return strings.Compare(a[0], b[0]) })
 	for _, pair := range w.pairs {
 		w.text = AppendTag(w.text, pair[0], pair[1])
 	}
@@ -157,16 +173,13 @@ type seriesMemo struct {
 }
 
 func (b *Batch) seriesColumn() (*Vector, error) {
-	if b.Rare == nil && !slices.ContainsFunc(b.Fields, func(f Field) bool { return f.Tag }) {
-		return Untagged(b.Len()), nil
-	}
 	memo, _ := b.series.Load().(seriesMemo)
 	if v := memo.column.Value(); v != nil {
 		return v, nil
 	}
 	stamp := cmp.Or(memo.stamp, NewStamp())
 	v, err := SeriesColumn(b.Len(), b.Fields, b.Rare, stamp)
-	if err == nil {
+	if err == nil && v.Dict != untagged {
 		b.series.Store(seriesMemo{stamp, weak.Make(v)})
 	}
 	return v, err
