@@ -42,7 +42,8 @@ type Answer struct {
 	*dql.Result
 	// Times is the range read; an end that was not given is at the limit of time.
 	Times column.Range
-	Step  time.Duration
+	// Step is the distance between points, and Window the time that each covers.
+	Step, Window time.Duration
 
 	Datasource   string
 	RowsScanned  int64
@@ -109,7 +110,7 @@ func (db *DB) run(ctx context.Context, q Query, answer *Answer) (err error) {
 	if err != nil {
 		return err
 	}
-	answer.Times, answer.Step = compiled.Times, time.Duration(compiled.Buckets.Step)
+	answer.Times, answer.Step, answer.Window = compiled.Times, compiled.Step, compiled.Window
 
 	run := &exec.Run{Account: answer.account}
 	uses := []*summary.Use{}

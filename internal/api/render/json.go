@@ -152,7 +152,7 @@ func (e *encoder) facts(a *db.Answer) {
 	e.raw(`,"cost":`)
 	e.quote(Elapsed(a.Cost))
 	e.number(`,"interval":`, a.Step.Milliseconds())
-	e.number(`,"window":`, a.Step.Milliseconds())
+	e.number(`,"window":`, a.Window.Milliseconds())
 	e.raw(`,"sample":1,"datasource":`)
 	e.quote(a.Datasource)
 	if a.Times.Start > column.MinTime && a.Times.End < column.MaxTime {

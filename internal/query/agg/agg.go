@@ -5,7 +5,8 @@
 //   - States are columns: one States value holds the state of every group, by slot.
 //   - A result depends only on which rows went in, not on their order or on how
 //     they were split and merged. Integers and sketches are exact in this; float
-//     sums and deviations agree to rounding.
+//     sums and deviations agree to rounding. An Ordered state keeps this promise
+//     by declaring itself broken when it cannot.
 //   - States skip nulls. Numeric states also skip NaN and whatever is not a number;
 //     coercion is the caller's, as an expression.
 package agg
@@ -43,6 +44,7 @@ type Input struct {
 	Slots  []uint32 // for each row, or nil if all go to Only
 	Only   uint32
 	Values *column.Vector // flat; nil for a type without an argument
+	Second *column.Vector // flat; only for a type with two arguments
 	Times  []int64        // only for a Timed type
 }
 
@@ -55,39 +57,12 @@ func (in *Input) Slot(i int) uint32 {
 }
 
 // number returns row i as a float, if it is a number other than NaN.
-func (in *Input) number(i int) (float64, bool) {
-	kind := in.Values.KindAt(i)
-	f := column.WordValue(kind, in.Values.Words[i]).Float()
+func (in *Input) number(i int) (float64, bool) { return numberAt(in.Values, i) }
+
+func numberAt(v *column.Vector, i int) (float64, bool) {
+	kind := v.KindAt(i)
+	f := column.WordValue(kind, v.Words[i]).Float()
 	return f, kind.IsNumber() && f == f
-}
-
-// Type is a kind of state. Several functions may finish the same type.
-type Type struct {
-	Name  string // stored in summaries
-	Timed bool   // Update needs the rows' times
-	New   func() States
-}
-
-// The types of state.
-var (
-	Rows      = &Type{Name: "rows", New: func() States { return new(rowCounts) }}
-	Totals    = &Type{Name: "totals", New: func() States { return new(totals) }}
-	Extremes  = &Type{Name: "extremes", New: func() States { return new(extremes) }}
-	Moments   = &Type{Name: "moments", New: func() States { return new(moments) }}
-	Earliest  = &Type{Name: "earliest", Timed: true, New: func() States { return new(samples) }}
-	Latest    = &Type{Name: "latest", Timed: true, New: func() States { return &samples{latest: true} }}
-	Quantiles = &Type{Name: "quantiles", New: func() States { return new(quantiles) }}
-	Distinct  = &Type{Name: "distinct", New: func() States { return new(distincts) }}
-)
-
-// TypeNamed returns the type with this name, or nil.
-func TypeNamed(name string) *Type {
-	for _, t := range []*Type{Rows, Totals, Extremes, Moments, Earliest, Latest, Quantiles, Distinct} {
-		if t.Name == name {
-			return t
-		}
-	}
-	return nil
 }
 
 // Function turns a state into a result.
@@ -96,6 +71,8 @@ type Function struct {
 	State *Type
 	// Finish may reorder the state's contents, so it needs the states to itself.
 	Finish func(states States, slot uint32) column.Value
+	// Samples is set in place of Finish by a function whose result is several rows, newest first.
+	Samples func(states States, slot uint32) []Sample
 }
 
 const smallColumn = 1 << 14

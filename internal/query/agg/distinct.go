@@ -19,7 +19,7 @@ const (
 )
 
 // CountDistinct is exact up to 1,024 values, and beyond that a HyperLogLog estimate with a standard error of 0.81%.
-var CountDistinct = &Function{"count_distinct", Distinct, func(s States, slot uint32) column.Value {
+var CountDistinct = &Function{Name: "count_distinct", State: Distinct, Finish: func(s States, slot uint32) column.Value {
 	d := &s.(*distincts).states[slot]
 	if d.registers == nil {
 		return column.IntValue(int64(d.n))

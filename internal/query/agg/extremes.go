@@ -7,8 +7,8 @@ import (
 
 // Functions of Extremes. They keep the kind of the number they choose.
 var (
-	Min = &Function{"min", Extremes, func(s States, slot uint32) column.Value { return s.(*extremes).states[slot].least() }}
-	Max = &Function{"max", Extremes, func(s States, slot uint32) column.Value { return s.(*extremes).states[slot].greatest() }}
+	Min = &Function{Name: "min", State: Extremes, Finish: func(s States, slot uint32) column.Value { return s.(*extremes).states[slot].least() }}
+	Max = &Function{Name: "max", State: Extremes, Finish: func(s States, slot uint32) column.Value { return s.(*extremes).states[slot].greatest() }}
 )
 
 type extreme struct {

@@ -8,7 +8,7 @@ import (
 )
 
 // StdDev is the population standard deviation.
-var StdDev = &Function{"stddev", Moments, func(s States, slot uint32) column.Value {
+var StdDev = &Function{Name: "stddev", State: Moments, Finish: func(s States, slot uint32) column.Value {
 	m := s.(*moments).states[slot]
 	if m.n == 0 {
 		return column.Value{}
@@ -21,11 +21,14 @@ var StdDev = &Function{"stddev", Moments, func(s States, slot uint32) column.Val
 // are large and close together keep their differences exactly.
 type moment struct{ n, origin, mean, squares float64 }
 
+// distanceTo returns how far the mean of o lies above that of m.
+func (m *moment) distanceTo(o moment) float64 { return (o.origin - m.origin) + (o.mean - m.mean) }
+
 func (m *moment) merge(o moment) {
 	if m.n == 0 {
 		*m = o
 	} else if o.n > 0 {
-		delta, share := (o.origin-m.origin)+(o.mean-m.mean), o.n/(m.n+o.n)
+		delta, share := m.distanceTo(o), o.n/(m.n+o.n)
 		m.squares += o.squares + delta*delta*m.n*share
 		m.mean += delta * share
 		m.n += o.n
@@ -49,14 +52,14 @@ func (s *moments) Merge(from States, moves []Move) {
 	}
 }
 
-func (s *moments) Append(dst []byte, slot int) []byte {
-	m := s.states[slot]
+func (s *moments) Append(dst []byte, slot int) []byte { return s.states[slot].append(dst) }
+func (s *moments) Read(r *codec.Reader, slot int)     { s.states[slot] = readMoment(r) }
+
+func (m *moment) append(dst []byte) []byte {
 	for _, f := range [...]float64{m.n, m.origin, m.mean, m.squares} {
 		dst = codec.AppendFloat(dst, f)
 	}
 	return dst
 }
 
-func (s *moments) Read(r *codec.Reader, slot int) {
-	s.states[slot] = moment{r.Float(), r.Float(), r.Float(), r.Float()}
-}
+func readMoment(r *codec.Reader) moment { return moment{r.Float(), r.Float(), r.Float(), r.Float()} }

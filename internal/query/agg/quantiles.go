@@ -17,7 +17,7 @@ const exactValues = 128
 // the two nearest ranks. It is exact for up to 128 values and at 0 and 100;
 // otherwise each rank's value is within 0.8%.
 func Percentile(p float64) *Function {
-	return &Function{fmt.Sprintf("percentile[%v]", p), Quantiles, func(s States, slot uint32) column.Value {
+	return &Function{Name: fmt.Sprintf("percentile[%v]", p), State: Quantiles, Finish: func(s States, slot uint32) column.Value {
 		q := &s.(*quantiles).states[slot]
 		n := uint64(len(q.values))
 		if q.bins != nil {

@@ -9,37 +9,38 @@ import (
 
 // The values at the earliest and latest times. Of values with one time, the larger wins.
 var (
-	First = &Function{"first", Earliest, finishSample}
-	Last  = &Function{"last", Latest, finishSample}
+	First = &Function{Name: "first", State: Earliest, Finish: finishSample}
+	Last  = &Function{Name: "last", State: Latest, Finish: finishSample}
 )
 
-func finishSample(s States, slot uint32) column.Value { return s.(*samples).states[slot].value }
+func finishSample(s States, slot uint32) column.Value { return s.(*samples).states[slot].Value }
 
-type sample struct {
-	time  int64
-	value column.Value
+// Sample is a value and its time.
+type Sample struct {
+	Time  int64
+	Value column.Value
 }
 
 type samples struct {
-	slab[sample]
+	slab[Sample]
 	latest bool
 }
 
-func (s *samples) beats(candidate sample, slot uint32) bool {
+func (s *samples) beats(candidate Sample, slot uint32) bool {
 	switch held := &s.states[slot]; {
-	case candidate.value.IsNull():
+	case candidate.Value.IsNull():
 		return false
-	case held.value.IsNull():
+	case held.Value.IsNull():
 		return true
-	case candidate.time == held.time:
-		return column.CompareExact(candidate.value, held.value) > 0
+	case candidate.Time == held.Time:
+		return column.CompareExact(candidate.Value, held.Value) > 0
 	default:
-		return candidate.time > held.time == s.latest
+		return candidate.Time > held.Time == s.latest
 	}
 }
 
-func (s *samples) put(winner sample, slot uint32) {
-	s.extra += int64(len(winner.value.Text()) - len(s.states[slot].value.Text()))
+func (s *samples) put(winner Sample, slot uint32) {
+	s.extra += int64(len(winner.Value.Text()) - len(s.states[slot].Value.Text()))
 	s.states[slot] = winner
 }
 
@@ -50,8 +51,8 @@ func (s *samples) Update(in *Input) {
 		if s.latest {
 			i = in.Rows - 1 - n
 		}
-		if candidate := (sample{in.Times[i], in.Values.At(i)}); s.beats(candidate, in.Slot(i)) {
-			s.put(sample{candidate.time, candidate.value.Clone()}, in.Slot(i))
+		if candidate := (Sample{in.Times[i], in.Values.At(i)}); s.beats(candidate, in.Slot(i)) {
+			s.put(Sample{candidate.Time, candidate.Value.Clone()}, in.Slot(i))
 		}
 	}
 }
@@ -66,9 +67,9 @@ func (s *samples) Merge(from States, moves []Move) {
 }
 
 func (s *samples) Append(dst []byte, slot int) []byte {
-	return column.AppendValue(binary.AppendVarint(dst, s.states[slot].time), s.states[slot].value)
+	return column.AppendValue(binary.AppendVarint(dst, s.states[slot].Time), s.states[slot].Value)
 }
 
 func (s *samples) Read(r *codec.Reader, slot int) {
-	s.put(sample{r.Varint(), column.ReadValue(r).Clone()}, uint32(slot))
+	s.put(Sample{r.Varint(), column.ReadValue(r).Clone()}, uint32(slot))
 }

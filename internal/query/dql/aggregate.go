@@ -1,6 +1,8 @@
 package dql
 
 import (
+	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,9 +24,13 @@ var lastValue = aggregate{agg.Last, nil}
 var aggregates = map[string]aggregate{
 	"count": {agg.Count, scalar.Numeric}, "sum": {agg.Sum, scalar.Numeric}, "avg": {agg.Avg, scalar.Numeric},
 	"min": {agg.Min, scalar.Numeric}, "max": {agg.Max, scalar.Numeric}, "stddev": {agg.StdDev, scalar.Numeric},
-	"first": {agg.First, nil}, "last": lastValue,
+	"first": {agg.First, nil}, "last": lastValue, "last_row": lastValue, "any": lastValue, "mode": {agg.Mode, scalar.Exact},
 	"median": {agg.Percentile(50), scalar.Numeric}, "count_distinct": {agg.CountDistinct, scalar.Canonical},
 }
+
+// otherAggregates give one value, but take parameters or are made of several.
+var otherAggregates = strings.Fields(`percentile spread count_filter count_series default rate_over_sum rate_over_count
+	collect collect_distinct field_values corr histogram_quantile`)
 
 // percentileIn reads the number in a name such as p99.
 func percentileIn(name string) (uint64, bool) {
@@ -35,68 +41,160 @@ func percentileIn(name string) (uint64, bool) {
 
 func isAggregate(name string) bool {
 	_, isPercentile := percentileIn(name)
-	return isPercentile || name == "percentile" || name == "spread" || aggregates[name].fn != nil
+	return isPercentile || aggregates[name].fn != nil || slices.Contains(otherAggregates, name) || slices.Contains(tabulars, name)
 }
 
-func hasAggregate(node syntax.Node) (found bool) {
+// makesPoints reports whether a node turns rows into a point for each group and bucket.
+func makesPoints(n syntax.Node) bool {
+	_, isShift := n.(*syntax.Shift)
+	call, isCall := n.(*syntax.Call)
+	return isShift || isCall && (isAggregate(call.Func.Text) || isSeriesFunction(call.Func.Text))
+}
+
+func hasAggregate(node syntax.Node) bool { return holds(node, makesPoints) }
+
+// holds reports whether a node or a part of it, outside any subquery, passes a test.
+func holds(node syntax.Node, test func(syntax.Node) bool) (found bool) {
 	syntax.Inspect(node, func(n syntax.Node) bool {
-		call, ok := n.(*syntax.Call)
-		found = found || ok && isAggregate(call.Func.Text)
-		return !found
+		_, isQuery := n.(*syntax.Query)
+		found = found || test(n)
+		return !found && !isQuery
 	})
 	return found
 }
 
+// aggregated lowers an aggregate's argument, and returns the branch whose groups can read it.
+func (c *compiler) aggregated(arg syntax.Expr, s scope) (*branch, *expr.Expr) {
+	b, values := c.allAggregated([]syntax.Expr{arg}, s)
+	return b, values[0]
+}
+
+func (c *compiler) allAggregated(args []syntax.Expr, s scope) (_ *branch, values []*expr.Expr) {
+	inner := scope{place: "another aggregate"}
+	if c.rollup.fn != nil || slices.ContainsFunc(args, func(arg syntax.Expr) bool {
+		return holds(arg, func(n syntax.Node) bool {
+			call, ok := n.(*syntax.Call)
+			return ok && isSeriesFunction(call.Func.Text)
+		})
+	}) {
+		inner.rollsUpFor = s.groups
+	}
+	for _, arg := range args {
+		if arg = asField(arg); s.aliases != nil {
+			c.refuseAliases(arg)
+		}
+		values = append(values, c.lower(arg, inner))
+	}
+	return c.branchFor(s.groups, inner.rollsUpFor != nil), values
+}
+
+func isEveryRow(args []syntax.Expr) bool {
+	if len(args) != 1 {
+		return len(args) == 0
+	}
+	_, all := asField(args[0]).(*syntax.Star)
+	return all
+}
+
 func (c *compiler) aggregateCall(n *syntax.Call, s scope) *expr.Expr {
-	name := n.Func.Text
-	if s.groups == nil {
+	name, args, g := n.Func.Text, c.positional(n), s.groups
+	if g == nil {
 		hint := ""
 		if s.place == whereClause {
 			hint = "test an aggregate with HAVING, after BY"
 		}
 		c.fail(n, name+"() cannot stand in "+s.place, hint)
+	} else if slices.Contains(tabulars, name) {
+		c.fail(n, name+" gives rows or columns of its own, so it can only be a whole item of the select list", "")
 	}
 	c.countTerms(n, 1)
-	chosen, args := c.aggregateOf(n)
-	if name == "count" && len(args) == 0 {
-		return s.groups.add(agg.CountRows, nil)
-	} else if len(args) != 1 {
+	switch {
+	case (name == "count" || name == "rate_over_count" || name == "count_series") && isEveryRow(args):
+		args = []syntax.Expr{nil}
+	case len(args) == 0:
 		c.fail(n, name+" takes one argument", "write "+name+"(field)")
 	}
-	arg := asField(args[0])
-	if name == "count" {
-		if _, all := arg.(*syntax.Star); all {
-			return s.groups.add(agg.CountRows, nil)
+	subject, parameters := args[0], args[1:]
+	of := func(chosen aggregate) *expr.Expr {
+		if subject == nil {
+			b, _ := c.allAggregated(nil, s)
+			return g.add(b.groups, agg.CountRows)
 		}
-		if inner, ok := arg.(*syntax.Call); ok && inner.Func.Text == "distinct" && len(inner.Args) == 1 {
-			chosen, arg = aggregates["count_distinct"], asField(c.arguments(inner)[0])
+		b, value := c.aggregated(subject, s)
+		if chosen.convert != nil {
+			value = c.call(n, chosen.convert, value)
 		}
+		return g.add(b.groups, chosen.fn, value)
 	}
-	if s.aliases != nil {
-		c.refuseAliases(arg)
+	size := func() int {
+		if len(parameters) == 0 {
+			return agg.Unlimited
+		}
+		return c.size(n, c.parameter(n, parameters, "the most values"))
 	}
-	value := c.lower(arg, scope{place: "another aggregate"})
-	if name == "spread" {
-		value = c.call(n, scalar.Numeric, value)
-		return c.call(n, scalar.Subtract, s.groups.add(agg.Max, value), s.groups.add(agg.Min, value))
-	} else if chosen.convert != nil {
-		value = c.call(n, chosen.convert, value)
+	switch name {
+	case "percentile":
+		if len(parameters) != 1 {
+			c.fail(n, "percentile takes a field and a number from 0 to 100", "write percentile(field, 99)")
+		}
+		return of(c.rollupOf(n, parameters))
+	case "collect", "field_values":
+		return of(aggregate{agg.Collect(size()), nil})
+	case "collect_distinct":
+		return of(aggregate{agg.CollectDistinct(size()), scalar.Exact})
+	case "default":
+		fallback := c.constant(c.parameter(n, parameters, "the value for a group that has none"))
+		return c.call(n, scalar.Coalesce, c.lower(asField(subject), s), expr.Literal(fallback))
+	case "count_filter":
+		listed := &syntax.Binary{Span: n.Span, Op: syntax.OpIn, Left: subject, Right: c.parameter(n, parameters, "a list of values")}
+		subject = &syntax.Case{Span: n.Span, Whens: []*syntax.When{{Span: n.Span, Condition: listed, Result: &syntax.Int{Value: 1}}}}
+		return of(aggregates["count"])
+	case "corr":
+		b, values := c.allAggregated([]syntax.Expr{subject, c.parameter(n, parameters, "the other field")}, s)
+		return g.add(b.groups, agg.Correlation, c.call(n, scalar.Numeric, values[0]), c.call(n, scalar.Numeric, values[1]))
+	case "histogram_quantile":
+		q := c.number(n, c.parameter(n, parameters, "a quantile from 0 to 1"), "a quantile", -math.MaxFloat64, math.MaxFloat64)
+		b, count := c.aggregated(subject, s)
+		bound := b.perSeries(c.call(n, scalar.Coalesce, expr.Column("le"), expr.Column("vmrange")))
+		return g.add(b.groups, agg.BucketQuantile(q), bound, c.call(n, scalar.Numeric, count))
 	}
-	return s.groups.add(chosen.fn, value)
+	c.noParameters(n, parameters)
+	switch inner, _ := subject.(*syntax.Call); {
+	case name == "count" && inner != nil && inner.Func.Text == "distinct" && len(inner.Args) == 1:
+		subject = c.arguments(inner)[0]
+		return of(aggregates["count_distinct"])
+	case name == "spread":
+		return c.call(n, scalar.Subtract, of(aggregates["max"]), of(aggregates["min"]))
+	case name == "rate_over_sum" || name == "rate_over_count":
+		return c.call(n, scalar.Divide, of(aggregates[strings.TrimPrefix(name, "rate_over_")]), c.windowSeconds(g))
+	case name == "count_series":
+		return c.countSeries(n, subject, s)
+	}
+	return of(c.simpleAggregate(n))
 }
 
-// aggregateOf returns the function that a call names, which for spread is none, and the arguments that are not its parameters.
-func (c *compiler) aggregateOf(n *syntax.Call) (aggregate, []syntax.Expr) {
-	name, args := n.Func.Text, c.arguments(n)
+func (c *compiler) countSeries(n *syntax.Call, having syntax.Expr, s scope) *expr.Expr {
+	if having == nil {
+		having = &syntax.Bool{Value: true}
+	}
+	b, value := c.aggregated(having, s)
+	identity := b.perSeries(expr.Column(column.SeriesName))
+	if c.onlySource == "" {
+		identity = c.call(n, scalar.Concat, b.perSeries(expr.Column(column.SourceName)), stringLiteral("\x00"), identity)
+	}
+	return s.groups.add(b.groups, agg.CountDistinct, c.call(n, expr.CaseFunc, c.call(n, scalar.Present, value), identity, expr.Literal(column.Value{})))
+}
+
+// simpleAggregate returns the function that a call names, if it takes one value and no parameter.
+func (c *compiler) simpleAggregate(n *syntax.Call) aggregate {
+	name := n.Func.Text
 	switch p, ok := percentileIn(name); {
 	case ok && p > 100:
 		c.fail(n.Func, "a percentile runs from 0 to 100", "write percentile(field, "+name[1:3]+"."+name[3:]+")")
 	case ok:
-		return aggregate{agg.Percentile(float64(p)), scalar.Numeric}, args
-	case name == "percentile":
-		return aggregate{agg.Percentile(c.percentile(n, args)), scalar.Numeric}, args[:1]
+		return aggregate{agg.Percentile(float64(p)), scalar.Numeric}
 	}
-	return aggregates[name], args
+	return aggregates[name]
 }
 
 // refuseAliases keeps an alias inside an aggregate from being read as a field that no row has.
@@ -121,18 +219,4 @@ func findName(node syntax.Node, text string) (found *syntax.Name) {
 		return found == nil
 	})
 	return found
-}
-
-func (c *compiler) percentile(n *syntax.Call, args []syntax.Expr) float64 {
-	if len(args) != 2 {
-		c.fail(n, "percentile takes a field and a number from 0 to 100", "write percentile(field, 99)")
-	}
-	p, _ := c.lower(args[1], scope{place: "another aggregate"}).AsLiteral()
-	if p.Kind() == column.String {
-		p = column.ParseNumber(p.Text())
-	}
-	if !p.Kind().IsNumber() || p.Float() < 0 || p.Float() > 100 {
-		c.fail(args[1], "a percentile must be a number from 0 to 100", "")
-	}
-	return p.Float()
 }

@@ -2,12 +2,15 @@ package dql
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/dql/syntax"
+	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
 )
@@ -29,56 +32,112 @@ func (o *output) add(e *expr.Expr) int {
 
 func (c *compiler) compile(query *syntax.Query) *Query {
 	c.query = query
-	c.resolveNamespace()
 	clause := cmp.Or(query.Time, &syntax.Time{})
-	switch {
-	case query.Shift != nil:
-		c.unsupported(query.Shift, "SHIFT")
-	case clause.Rollup != nil:
-		c.unsupported(clause.Rollup, "rollups")
-	case clause.Sliding != nil:
-		c.unsupported(clause.Sliding, "sliding ranges")
+	c.sliding = cmp.Or(c.sliding, clause.Sliding)
+	if query.Shift != nil {
+		c.shiftBy(query.Shift)
 	}
-	q := &Query{compiler: c, Times: c.timeRange(clause)}
+	l, q := &layout{}, &Query{}
+	implied := c.resolveInput(q, l, clause)
 	if limit := c.request.MaxDuration; limit > 0 && (!isClosed(q.Times) || uint64(q.Times.End-q.Times.Start) > uint64(limit)) {
 		c.failRequest("the range %s is longer than max_duration, %s", plan.FormatRange(q.Times), limit)
 	}
 
-	sources, name := c.sources()
-	where := c.where()
-	read := func() plan.Node {
-		return &plan.Filter{Input: &plan.Scan{Tables: c.tables(where), Times: q.Times}, Condition: expr.And(sources, where)}
-	}
-	q.layout.name = name
-
-	keys, s := c.keys(), scope{place: "a query of raw rows"}
-	node := read()
+	keys, s := c.keys(implied), scope{place: "a query of raw rows"}
 	if c.isGrouped(clause) {
-		pointTime := c.divideTime(q, clause, plan.Optimize(node).(*plan.Scan))
-		aggregate := &plan.Aggregate{Input: read(), Buckets: q.Buckets, Fill: q.Times, MaxBuckets: MaxPoints}
-		node, s.groups = aggregate, newGrouping(aggregate, keys, pointTime)
+		s.groups = c.newGrouping(q, clause, keys)
+		l.single = q.Step == 0
+	} else if c.sliding != nil && c.derive == nil {
+		c.needsStep()
 	}
 	out := new(output)
-	s.aliases = c.selectList(q, out, s)
+	s.aliases = c.selectList(l, out, s)
 	for _, k := range keys {
 		e := cmp.Or(k.ofGroup, k.ofRow)
-		q.layout.groupBy, q.layout.keys = append(q.layout.groupBy, k.name), append(q.layout.keys, e)
+		l.groupBy, l.keys = append(l.groupBy, k.name), append(l.keys, e)
 		if s.aliases[k.name] == nil && k.name != k.text {
 			s.aliases[k.name] = e
 		}
 	}
-	if having := c.conditions(query.Having, s); having != nil {
-		node = &plan.Filter{Input: node, Condition: having}
+	rows := &plan.Filter{Condition: c.conditions(c.query.Having, s)}
+	out.Input = c.orderRows(q, l, out, rows, s, len(implied) == len(keys))
+	c.orderSeries(l, out, s)
+	if s.groups == nil {
+		rows.Input = c.read(c.stored(q.Times))
+	} else {
+		c.checkTabular(s.groups)
+		rows.Input, rows.Condition = c.points(s.groups), expr.And(rows.Condition, s.groups.rowFilter)
+		l.single = l.single && s.groups.picks == nil
 	}
-	out.Input = c.orderRows(q, node, q.layout.keys, s)
-	c.orderSeries(q, out, s)
-	q.Plan = plan.Optimize(&out.Project).(*plan.Project)
+	l.project = plan.Optimize(&out.Project).(*plan.Project)
+	c.finish(q, l)
 	return q
+}
+
+// resolveInput decides what the query reads and over which range. It returns the keys that a join implies.
+func (c *compiler) resolveInput(q *Query, l *layout, clause *syntax.Time) (implied []string) {
+	c.resolveNamespace()
+	q.Times = c.timeRange(clause)
+	c.inherited, c.kept, c.clamped = q.Times, column.AllTime, column.AllTime
+	if calls := c.pairCalls(clause); calls != nil {
+		c.derivePairs(calls)
+	} else if queries := c.subqueries(); queries != nil {
+		c.deriveFrom(queries)
+	}
+	if c.derive == nil {
+		_, c.onlySource = c.sources()
+		l.name = c.onlySource
+		return nil
+	}
+	c.namespace.SourceField = column.SourceName
+	if clause.Sliding != nil && c.inherited.Start > column.MinTime {
+		c.inherited.Start = nanoseconds(time.Unix(0, q.Times.Start).Add(-clause.Sliding.Value))
+	}
+	// A sliding range that is the query's own does not reach those within it.
+	own := c.sliding
+	if own == clause.Sliding {
+		c.sliding = nil
+	}
+	inner := c.derivation()
+	if c.sliding = clause.Sliding; clause.Preset != "" || clause.From != nil || clause.To != nil {
+		c.kept = c.inherited
+	} else if clause.Sliding == nil {
+		q.Times = inner.Times
+	}
+	q.Step, q.Window, l.name = inner.Step, inner.Window, inner.name
+	if inner.joined && len(c.query.By) == 0 {
+		return inner.groupBy
+	}
+	return nil
+}
+
+// finish makes q run the steps that its plan depends on, and then the plan.
+func (c *compiler) finish(q *Query, l *layout) {
+	q.Plan, q.name, q.groupBy = l.project, l.name, l.groupBy
+	if !l.project.AllFields {
+		q.columns = l.columns
+	}
+	if len(c.filterPlans) > 0 {
+		q.Plan = &plan.Given{What: "query, after the lists of values below it", From: append([]plan.Node{q.Plan}, c.filterPlans...)}
+	}
+	times, steps, collect := q.Times, c.steps, c.collect(l)
+	q.extent = func() column.Range { return c.extentOf(times) }
+	q.produce = func(ctx context.Context, run *exec.Run) (*Result, error) {
+		for _, step := range steps {
+			if err := step(ctx, run); err != nil {
+				return nil, err
+			}
+		}
+		return collect(ctx, run)
+	}
 }
 
 func (c *compiler) where() *expr.Expr {
 	s := scope{place: whereClause}
 	where := c.conditions(c.query.Where, s)
+	if c.derive != nil {
+		return where // The request's conditions apply where stored rows are read.
+	}
 	extra, err := syntax.ParseConditions(c.request.Conditions)
 	c.within("conditions", c.request.Conditions, func() {
 		if failure, ok := errors.AsType[*syntax.Error](err); ok {
@@ -98,14 +157,22 @@ func isStar(item *syntax.Item) bool {
 	return ok
 }
 
+func (c *compiler) hasStep(clause *syntax.Time) bool {
+	return clause.Step != nil || clause.AutoStep || c.request.Interval != 0 || c.request.MaxPoints != 0
+}
+
 // isGrouped reports whether the query returns a row for each group and bucket, rather than raw rows.
 func (c *compiler) isGrouped(clause *syntax.Time) bool {
-	grouped := clause.Step != nil || clause.AutoStep ||
+	if c.computed != nil {
+		return false
+	}
+	grouped := clause.Step != nil || clause.AutoStep || clause.Rollup != nil ||
 		slices.ContainsFunc(c.query.Select, func(item *syntax.Item) bool { return hasAggregate(item.Expr) }) ||
 		slices.ContainsFunc(c.query.Having, func(e syntax.Expr) bool { return hasAggregate(e) }) ||
 		slices.ContainsFunc(c.query.OrderBy, func(k *syntax.SortKey) bool { return hasAggregate(k.Expr) })
 	if !c.selectsAll() {
-		return grouped || c.request.Interval != 0 || c.request.MaxPoints != 0
+		// The request's step has already reached any query within this one.
+		return grouped || c.derive == nil && c.hasStep(clause)
 	}
 	if grouped {
 		at := syntax.Node(c.query)
@@ -117,58 +184,61 @@ func (c *compiler) isGrouped(clause *syntax.Time) bool {
 	return false
 }
 
-// divideTime sets the query's buckets, aligning its start if asked, and returns the time of a point.
-func (c *compiler) divideTime(q *Query, clause *syntax.Time, scan *plan.Scan) *expr.Expr {
-	q.Buckets = c.buckets(clause, scan, q.Times)
-	pointTime := expr.Column(column.TimeName)
-	if q.Buckets.Step == 0 {
-		end := q.Times.End
-		if end >= column.MaxTime {
-			end = c.closed(scan, q.Times).End - 1
-		}
-		pointTime = intLiteral(end)
-	} else if c.request.AlignTime && q.Times.Start > column.MinTime {
-		q.Times.Start = max(q.Buckets.Of(q.Times.Start).Start, column.MinTime)
-	}
-	return pointTime
-}
-
 // selectList adds the visible columns, and returns them by every name that refers to them.
-func (c *compiler) selectList(q *Query, out *output, s scope) map[string]*expr.Expr {
-	show := func(name string, e *expr.Expr) {
-		q.layout.columns = append(q.layout.columns, name)
-		out.add(e)
-	}
-	show(column.TimeName, s.timeOf())
+func (c *compiler) selectList(l *layout, out *output, s scope) map[string]*expr.Expr {
+	l.show(out, column.TimeName, nil)
 	aliases := map[string]*expr.Expr{}
 	for i, item := range c.query.Select {
 		if isStar(item) {
 			continue
 		}
-		e, name := c.lower(item.Expr, s), syntax.ColumnName(item.Expr)
-		aliases["#"+strconv.Itoa(i+1)] = e
-		if item.Alias != nil {
-			name = item.Alias.Text
-		} else if isTime(item.Expr, s) {
+		item = withAliasOutside(item)
+		columns := []plan.Named{{}}
+		if call, ok := item.Expr.(*syntax.Call); ok && s.groups != nil && slices.Contains(tabulars, call.Func.Text) {
+			columns = c.tabular(call, s)
+		} else {
+			columns[0].Expr = c.lower(item.Expr, s)
+		}
+		aliases["#"+strconv.Itoa(i+1)] = columns[0].Expr
+		if item.Alias == nil && isTime(item.Expr, s) {
 			continue
 		}
-		show(name, e)
-		if _, isField := item.Expr.(*syntax.Name); item.Alias != nil || !isField {
-			aliases[name] = e
+		_, isField := item.Expr.(*syntax.Name)
+		for _, named := range columns {
+			name := cmp.Or(named.Name, syntax.ColumnName(item.Expr))
+			if item.Alias != nil && named.Name == "" {
+				name = item.Alias.Text
+			}
+			if l.show(out, name, named.Expr); item.Alias != nil || !isField {
+				aliases[name] = named.Expr
+			}
 		}
 	}
+	// A tabular aggregate may have given each row a time of its own.
+	out.Columns[0].Expr = c.shownTime(s)
 	if c.selectsAll() {
 		out.AllFields, out.FieldPrefix = true, fieldPrefix
-		if !slices.Contains(q.layout.columns, c.namespace.SourceField) {
-			show(c.namespace.SourceField, expr.Column(column.SourceName))
+		if c.derive == nil && !slices.Contains(l.columns, c.namespace.SourceField) {
+			l.show(out, c.namespace.SourceField, expr.Column(column.SourceName))
 		}
 	}
-	if c.request.SingleColumn && (out.AllFields || len(q.layout.columns) > 2) {
+	if c.request.SingleColumn && (out.AllFields || len(l.columns) > 2) {
 		c.failRequest("disable_multiple_field is set, so the query may select only one column")
 	}
 	if len(c.query.Select) == 1 {
 		call, ok := c.query.Select[0].Expr.(*syntax.Call)
-		q.layout.expandArrays = ok && call.Func.Text == "last"
+		l.expandArrays = ok && call.Func.Text == "last"
 	}
 	return aliases
+}
+
+// withAliasOutside reads fill(avg(x) AS a, 0) as fill(avg(x), 0) AS a.
+func withAliasOutside(item *syntax.Item) *syntax.Item {
+	call, ok := item.Expr.(*syntax.Call)
+	if !ok || call.Func.Text != "fill" || len(call.Args) == 0 || call.Args[0].Alias == nil {
+		return item
+	}
+	plain, first := *call, *call.Args[0]
+	first.Alias, plain.Args = nil, append([]*syntax.Arg{&first}, call.Args[1:]...)
+	return &syntax.Item{Span: item.Span, Expr: &plain, Alias: cmp.Or(item.Alias, call.Args[0].Alias)}
 }

@@ -59,14 +59,14 @@ func (c *compiler) logical(n *syntax.Logical, s scope) *expr.Expr {
 	var subjects []string
 	lists := map[string][]*expr.Expr{}
 	for _, node := range n.Operands {
-		before := c.terms
+		before := c.root().terms
 		e := c.condition(node, s)
 		if called, args := e.AsCall(); fn != expr.OrFunc || called != scalar.In {
 			operands = append(operands, e)
 		} else if subject := args[0].String(); lists[subject] == nil {
 			subjects, lists[subject] = append(subjects, subject), slices.Clone(args)
 		} else {
-			lists[subject], c.terms = append(lists[subject], args[1:]...), before
+			lists[subject], c.root().terms = append(lists[subject], args[1:]...), before
 		}
 	}
 	for _, subject := range subjects {
@@ -120,6 +120,10 @@ func (c *compiler) membership(n *syntax.Binary, left syntax.Expr, s scope) *expr
 			options = append(options, test)
 			continue
 		}
+		if query := c.filterQuery(item); query != nil {
+			options = append(options, c.inResult(subject, query))
+			continue
+		}
 		right := c.rightSide(item, s)
 		if v, ok := right.AsLiteral(); !ok {
 			options = append(options, c.call(n, scalar.Equal, subject, right))
@@ -139,9 +143,6 @@ func (c *compiler) membership(n *syntax.Binary, left syntax.Expr, s scope) *expr
 // rightSide lowers what a value is compared with. A bare name there is a string, unless it is an alias.
 func (c *compiler) rightSide(node syntax.Expr, s scope) *expr.Expr {
 	if name, ok := node.(*syntax.Name); ok && s.aliases[name.Text] == nil {
-		if strings.HasPrefix(name.Text, "@__sub") {
-			c.unsupported(node, "subqueries")
-		}
 		return stringLiteral(name.Text)
 	}
 	e := c.lower(node, s)
@@ -185,6 +186,9 @@ func (c *compiler) timeTest(at syntax.Node, op syntax.Op, right *expr.Expr, s sc
 		syntax.OpGt: {Start: instant + grain, End: column.MaxTime},
 		syntax.OpGe: {Start: instant, End: column.MaxTime},
 	}[op]
+	if c.timeShift(s) != 0 {
+		r = c.stored(r)
+	}
 	literal := expr.Literal
 	if right.IsTransient() {
 		literal = expr.Transient

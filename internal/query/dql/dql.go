@@ -5,16 +5,21 @@
 //   - DQL's loose rules for nulls and types become explicit functions in the plan.
 //   - Every error in a query is a *syntax.Error that points at its place, or a
 //     *RequestError that names the option.
+//   - A query within another is a plan of its own, whose result is given to the next.
+//     All of them run at one snapshot.
 //   - What parses but cannot run is refused, never ignored.
 package dql
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/dql/syntax"
+	"github.com/weirdb/weir/internal/query/exec"
+	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
 )
 
@@ -32,6 +37,8 @@ type Request struct {
 	Text string
 	// Conditions is a further where list.
 	Conditions string
+	// Indexes are read if the text names none.
+	Indexes []string
 
 	Now        time.Time
 	Start, End time.Time
@@ -44,8 +51,13 @@ type Request struct {
 	Limit, Offset, SLimit, SOffset int
 	OrderBy, SOrderBy              []Ordering
 
+	Cursor Cursor
+
 	MaxDuration  time.Duration
 	SingleColumn bool
+
+	// only, unless empty, holds the times of the raw rows wanted.
+	only column.Range
 }
 
 // Ordering names a column to sort by.
@@ -62,15 +74,27 @@ func (e *RequestError) Error() string { return e.Message }
 // Extent returns the smallest range that holds the stored rows a scan might read.
 type Extent func(*plan.Scan) (column.Range, error)
 
+// producer makes a result whose times are in nanoseconds.
+type producer func(ctx context.Context, run *exec.Run) (*Result, error)
+
 // Query is a compiled query.
 type Query struct {
-	Plan *plan.Project
+	// Plan holds every plan that will run.
+	Plan plan.Node
 	// Times is the range read; an end that was not given is at the limit of time.
-	Times   column.Range
-	Buckets plan.Buckets
+	Times column.Range
+	// Step is the distance between points, and Window the time that each covers.
+	Step, Window time.Duration
 
-	compiler *compiler
-	layout   layout
+	produce producer
+	// extent returns the smallest range that holds the rows read.
+	extent func() column.Range
+	// These describe the result. Columns is nil if they depend on the rows.
+	name             string
+	columns, groupBy []string
+	joined           bool
+
+	compiler *compiler // of the whole statement
 }
 
 // Compile parses and plans a request. It calls extent only if the request has no range and needs one.
@@ -83,28 +107,24 @@ func Compile(request Request, extent Extent) (q *Query, err error) {
 		request.Zone = time.UTC
 	}
 	c := &compiler{request: request, text: request.Text, extent: extent}
-	defer func() {
-		switch failure := recover().(type) {
-		case nil:
-		case refusal:
-			q, err = nil, failure.error
-		default:
-			panic(failure)
-		}
-	}()
-	switch s := statement.(type) {
-	case *syntax.Query:
-		return c.compile(s), nil
-	case *syntax.Show:
-		c.unsupported(s.Call.Func, "SHOW functions")
-	case *syntax.Outer:
-		c.refuseOuter(s.Calls[0].Func)
-	}
-	return nil, fmt.Errorf("cannot run a %T", statement)
+	defer catchRefusal(&err)
+	q = c.statement(statement)
+	q.compiler = c
+	return q, nil
 }
 
 // refusal carries an error up through the recursion of lowering, to Compile.
 type refusal struct{ error }
+
+func catchRefusal(err *error) {
+	switch failure := recover().(type) {
+	case nil:
+	case refusal:
+		*err = failure.error
+	default:
+		panic(failure)
+	}
+}
 
 // compiler holds what lowering one query needs.
 type compiler struct {
@@ -113,16 +133,38 @@ type compiler struct {
 	// text is what the nodes being lowered point into; option names it if it is not the query.
 	text, option string
 
-	query        *syntax.Query
-	namespace    Namespace
+	// parent compiles the query that this one is within.
+	parent *compiler
+
+	query      *syntax.Query
+	namespace  Namespace
+	onlySource string
+	rollup     aggregate
+	sliding    *syntax.Duration
+	// shift is how much earlier the part being lowered reads.
+	shift int64
+
+	// derive is set if the query reads the result of another, which it compiles for each shift.
+	derive      func(Request) *Query
+	derivations map[int64]*Query
+	// Queries within this one inherit a range. Of their rows only those that touch kept are read, as if they lay in clamped.
+	inherited, kept, clamped column.Range
+	// computed holds expressions that such a query has already computed.
+	computed map[syntax.Expr]*expr.Expr
+
+	// steps run before the plan. They include those of filterPlans, which give lists of values.
+	steps       []func(context.Context, *exec.Run) error
+	filterPlans []plan.Node
+
+	// These are kept by the outermost compiler.
 	terms        int
 	warnings     []string
-	namedSources []string
+	namedSources []namedSource
 }
 
 // warn notes something that is valid but probably not what was meant.
 func (c *compiler) warn(message string) {
-	if !slices.Contains(c.warnings, message) {
+	if c = c.root(); !slices.Contains(c.warnings, message) {
 		c.warnings = append(c.warnings, message)
 	}
 }
@@ -148,9 +190,10 @@ func (c *compiler) unsupported(at syntax.Node, what string) {
 
 // within lowers nodes that were parsed from a request option rather than from the query.
 func (c *compiler) within(option, text string, lower func()) {
+	outerText, outerOption := c.text, c.option
 	c.text, c.option = text, option
 	lower()
-	c.text, c.option = c.request.Text, ""
+	c.text, c.option = outerText, outerOption
 }
 
 func didYouMean(word string, candidates []string) string {

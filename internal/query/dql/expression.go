@@ -1,10 +1,12 @@
 package dql
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/dql/syntax"
 	"github.com/weirdb/weir/internal/query/expr"
@@ -15,6 +17,8 @@ import (
 type scope struct {
 	// groups is set for expressions over groups, and nil for those over stored rows.
 	groups *grouping
+	// rollsUpFor is set for an aggregate's argument that is computed from each series' rollups.
+	rollsUpFor *grouping
 	// aliases holds the select list's columns, where they may be referred to.
 	aliases map[string]*expr.Expr
 	// place names where an expression over rows stands, for errors.
@@ -30,7 +34,7 @@ func stringLiteral(s string) *expr.Expr { return expr.Literal(column.StringValue
 func intLiteral(i int64) *expr.Expr     { return expr.Literal(column.IntValue(i)) }
 
 func (c *compiler) countTerms(at syntax.Node, n int) {
-	if c.terms += n; c.terms > maxTerms {
+	if c.root().terms += n; c.root().terms > maxTerms {
 		c.fail(at, fmt.Sprintf("the query has more than %d operators and field references", maxTerms), "test many values with one IN [...]")
 	}
 }
@@ -55,8 +59,12 @@ func (c *compiler) lower(node syntax.Expr, s scope) *expr.Expr {
 		c.countTerms(name, s.aliases[name.Text].Terms())
 		return s.aliases[name.Text]
 	}
-	if key := s.groups.keyFor(node); key != nil {
-		return key
+	if e := c.computed[node]; e != nil {
+		return e
+	} else if k := s.groups.keyFor(node); k != nil {
+		return k.ofGroup
+	} else if k := s.rollsUpFor.keyFor(node); k != nil {
+		return c.branchFor(s.rollsUpFor, true).perSeries(k.ofRow)
 	}
 	switch n := node.(type) {
 	case *syntax.Nil:
@@ -102,9 +110,15 @@ func (c *compiler) lower(node syntax.Expr, s scope) *expr.Expr {
 	case *syntax.Star:
 		c.fail(n, "* is allowed only alone in the select list, or in count(*)", "name a field")
 	case *syntax.Shift:
-		c.unsupported(n, "SHIFT")
+		if s.groups == nil {
+			c.fail(n, "SHIFT cannot stand in "+s.place, "put it after an aggregate, or after the time clause")
+		} else if s.aliases != nil {
+			c.refuseAliases(n.Expr)
+		}
+		defer c.shiftBy(n.By)()
+		return c.lower(n.Expr, scope{groups: s.groups})
 	case *syntax.Query:
-		c.unsupported(n, "subqueries")
+		c.fail(n, "a query can stand only as a source, after IN, or as the argument of an outer function", "")
 	}
 	c.fail(node, "expected an expression", "")
 	return nil
@@ -143,13 +157,32 @@ func (s scope) timeOf() *expr.Expr {
 	return expr.Column(column.TimeName)
 }
 
+// shownTime is timeOf as a result shows it, which for a stored row undoes the shift.
+func (c *compiler) shownTime(s scope) *expr.Expr {
+	if c.timeShift(s) == 0 {
+		return s.timeOf()
+	}
+	return c.call(c.query, scalar.Add, s.timeOf(), intLiteral(c.timeShift(s)))
+}
+
+func (c *compiler) timeShift(s scope) int64 {
+	if s.groups != nil || s.rollsUpFor != nil {
+		return 0
+	}
+	return c.storedShift()
+}
+
 func (c *compiler) name(n *syntax.Name, s scope) *expr.Expr {
 	c.countTerms(n, 1)
 	if n.Text == column.TimeName {
-		return c.call(n, scalar.Milliseconds, s.timeOf())
+		return c.call(n, scalar.Milliseconds, c.shownTime(s))
 	}
 	if s.groups != nil {
-		return s.groups.add(lastValue.fn, c.name(n, scope{}))
+		b, value := c.aggregated(n, scope{groups: s.groups})
+		return s.groups.add(b.groups, agg.Last, value)
+	}
+	if s.rollsUpFor != nil {
+		return c.rolledUp(n, s, cmp.Or(c.rollup, lastValue), c.name(n, scope{}))
 	}
 	switch n.Text {
 	case column.DocIDName:

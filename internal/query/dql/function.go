@@ -21,12 +21,16 @@ var scalars = map[string]*expr.Function{
 	"regexp_extract": scalar.RegexpExtract, "regexp_extract_all": scalar.RegexpExtractAll, "regexp_replace": scalar.RegexpReplace,
 }
 
-// unsupportedFunctions are part of DQL but not of this version.
-var unsupportedFunctions = strings.Fields(`
-	count_filter last_row any default rate_over_sum rate_over_count count_series histogram_auto histogram
-	histogram_quantile top bottom distinct distinct_by_collapse mode collect_distinct collect field_values corr
-	difference deriv derivative irate increase non_negative_difference rate non_negative_derivative slope zscore
-	ewma moving_average mad_score change_score drain unwrap cumsum fill series_sum eval window dbscan`)
+// unsupportedFunctions are part of DQL, but their results are not specified.
+var unsupportedFunctions = strings.Fields("mad_score change_score drain unwrap dbscan")
+
+// outerOnly are the functions that have no meaning in a select list.
+var outerOnly = []string{"series_sum", "eval", "window"}
+
+// parameterNames lists the names that each function's arguments may have, in lower case.
+var parameterNames = map[string][]string{
+	"moving_average": {"size"}, "series_sum": {"sumby"}, "distinct_by_collapse": {"fields"}, "ewma": {"alpha"},
+}
 
 // otherSpellings maps what other query languages call a function to DQL's name.
 var otherSpellings = map[string]string{
@@ -48,11 +52,33 @@ func (c *compiler) arguments(n *syntax.Call) []syntax.Expr {
 	return args
 }
 
+// positional is arguments for a function that lets some be named. The query, if named, comes first.
+func (c *compiler) positional(n *syntax.Call) []syntax.Expr {
+	args := c.arguments(n)
+	for i, arg := range n.Args {
+		switch {
+		case arg.Name == nil:
+		case strings.EqualFold(arg.Name.Text, "dql"):
+			copy(args[1:i+1], args[:i])
+			args[0] = arg.Value
+		case slices.Contains(parameterNames[n.Func.Text], strings.ToLower(arg.Name.Text)):
+			args[i] = arg.Value
+		case n.Func.Text == "count_filter" && arg.Name.Text == "expr":
+			c.unsupported(arg, "count_filter around a whole query")
+		}
+	}
+	return args
+}
+
 func (c *compiler) function(n *syntax.Call, s scope) *expr.Expr {
 	name := n.Func.Text
 	switch {
 	case isAggregate(name):
 		return c.aggregateCall(n, s)
+	case isSeriesFunction(name) || name == "fill" || name == "cumsum":
+		return c.seriesCall(n, s)
+	case slices.Contains(outerOnly, name):
+		c.fail(n.Func, name+"() stands around a whole query, not inside one", "")
 	case scalars[name] != nil:
 		var args []*expr.Expr
 		for _, arg := range c.arguments(n) {
@@ -83,19 +109,12 @@ func (c *compiler) refuseFunction(name *syntax.Name) {
 	if slices.Contains(unsupportedFunctions, name.Text) {
 		c.unsupported(name, name.Text+"()")
 	}
-	known := slices.Concat(slices.Sorted(maps.Keys(aggregates)), []string{"percentile", "spread", "now", "exists"},
+	known := slices.Concat(slices.Sorted(maps.Keys(aggregates)), otherAggregates, tabulars, outerOnly,
+		[]string{"now", "exists", "fill", "cumsum"}, slices.Sorted(maps.Keys(seriesFunctions)),
 		slices.Sorted(maps.Keys(scalars)), slices.Sorted(maps.Keys(matchers)))
 	hint := didYouMean(name.Text, known)
 	if other := otherSpellings[name.Text]; other != "" {
 		hint = "did you mean " + other + "?"
 	}
 	c.fail(name, "unknown function "+strconv.Quote(name.Text), hint)
-}
-
-func (c *compiler) refuseOuter(name *syntax.Name) {
-	if isAggregate(name.Text) || scalars[name.Text] != nil {
-		c.fail(name, "this version of Weir does not support functions around a whole query",
-			"put it in the select list, as in L::source:("+name.Text+"(field))")
-	}
-	c.refuseFunction(name)
 }

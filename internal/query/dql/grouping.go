@@ -3,8 +3,9 @@ package dql
 import (
 	"slices"
 	"strconv"
+	"time"
 
-	"github.com/weirdb/weir/internal/query/agg"
+	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/dql/syntax"
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
@@ -21,13 +22,29 @@ type key struct {
 
 // grouping collects the keys and aggregate calls of a query while its expressions are lowered.
 type grouping struct {
-	node *plan.Aggregate
-	keys []key
-	time *expr.Expr
+	times   column.Range
+	buckets plan.Buckets
+	sliding int64
+	time    *expr.Expr // of a point
+
+	keys    []key
+	columns []plan.Named // the different keys
+
+	branches []*branch
+	passes   []pass
+	named    int
+
+	// picks is the aggregate that gives a point several rows, if any. Unless it picks samples,
+	// rowKey tells them apart and rowFilter says which count.
+	picks             *syntax.Call
+	rowKey, rowFilter *expr.Expr
 }
 
-func (c *compiler) keys() []key {
+func (c *compiler) keys(implied []string) []key {
 	var keys []key
+	for _, name := range implied {
+		keys = append(keys, key{name: name, text: name, ofRow: expr.Column(name)})
+	}
 	for _, item := range c.query.By {
 		node := asField(item.Expr)
 		name := syntax.ColumnName(node)
@@ -55,48 +72,84 @@ func (c *compiler) keys() []key {
 	return keys
 }
 
-func newGrouping(node *plan.Aggregate, keys []key, time *expr.Expr) *grouping {
-	for i := range keys {
-		at := slices.IndexFunc(node.Keys, func(k plan.Named) bool { return k.Expr.String() == keys[i].ofRow.String() })
-		if at < 0 {
-			at = len(node.Keys)
-			node.Keys = append(node.Keys, plan.Named{Name: "#key" + strconv.Itoa(at), Expr: keys[i].ofRow})
+// newGrouping divides the query's range, aligning its start if asked.
+func (c *compiler) newGrouping(q *Query, clause *syntax.Time, keys []key) *grouping {
+	g := &grouping{keys: keys, buckets: c.buckets(clause, q.Times), time: expr.Column(column.TimeName)}
+	if g.buckets.Step == 0 {
+		end := q.Times.End
+		if end >= column.MaxTime {
+			end = c.closed(q.Times).End - 1
 		}
-		keys[i].ofGroup = expr.Column(node.Keys[at].Name)
+		g.time = intLiteral(end)
+	} else if c.request.AlignTime && q.Times.Start > column.MinTime {
+		q.Times.Start = max(g.buckets.Of(q.Times.Start).Start, column.MinTime)
 	}
-	return &grouping{node, keys, time}
+	g.times, c.clamped = q.Times, q.Times
+	q.Step, q.Window = time.Duration(g.buckets.Step), time.Duration(g.buckets.Step)
+	if c.sliding != nil {
+		c.slide(q, g)
+	}
+	if clause.Rollup != nil {
+		c.rollup = c.rollupOf(clause.Rollup, c.arguments(clause.Rollup))
+	}
+	for i := range keys {
+		keys[i].ofGroup = keyColumn(&g.columns, "#key", keys[i].ofRow)
+	}
+	return g
+}
+
+func (c *compiler) slide(q *Query, g *grouping) {
+	if g.buckets.Step == 0 {
+		c.needsStep()
+	}
+	q.Window, g.sliding, g.times = c.sliding.Value, int64(c.sliding.Value), c.closed(q.Times)
+	if q.Window < time.Millisecond || g.sliding > plan.MaxStep {
+		c.fail(c.slidingPlace(), "a sliding range must be between 1ms and 10y", "")
+	} else if g.buckets.Count(g.times) > MaxPoints {
+		panic(refusal{c.tooManyPoints(g.times)})
+	}
+	c.clamped.Start = min(c.inherited.Start, c.clamped.Start)
+}
+
+func (c *compiler) needsStep() {
+	c.fail(c.slidingPlace(), "a sliding range needs a step", "write both, as in [::1m:10m]")
+}
+
+// slidingPlace is where the sliding range is written, unless window() gave it.
+func (c *compiler) slidingPlace() syntax.Node {
+	if c.sliding.End == 0 {
+		return c.query
+	}
+	return c.sliding
+}
+
+// windowSeconds returns how long a point's rows had to arrive, which is less at the ends of the range.
+func (c *compiler) windowSeconds(g *grouping) *expr.Expr {
+	windows := plan.Windows{Range: g.times, Width: g.sliding}
+	if g.buckets.Step == 0 {
+		windows.Range = c.closed(g.times)
+	}
+	return c.call(c.query, expr.Custom("window_seconds", expr.Kernel{Unary: func(t column.Value, _ *expr.Scratch) column.Value {
+		rows := windows.Of(g.buckets, t.Int()).Rows
+		return column.FloatValue(float64(uint64(max(rows.End, rows.Start)-rows.Start)) / 1e9)
+	}}), g.time)
 }
 
 // keyFor returns the key that a node names or repeats, or nil.
-func (g *grouping) keyFor(node syntax.Expr) *expr.Expr {
+func (g *grouping) keyFor(node syntax.Expr) *key {
 	if g == nil || len(g.keys) == 0 {
 		return nil
 	}
+	at := -1
 	switch n := node.(type) {
 	case *syntax.Name:
-		for _, k := range g.keys {
-			if k.name == n.Text || k.text == n.Text {
-				return k.ofGroup
-			}
-		}
+		at = slices.IndexFunc(g.keys, func(k key) bool { return k.name == n.Text || k.text == n.Text })
 	case *syntax.Call, *syntax.Binary, *syntax.Unary, *syntax.Logical, *syntax.Case:
 		text := syntax.ColumnName(node)
-		for _, k := range g.keys {
-			if k.text == text {
-				return k.ofGroup
-			}
-		}
+		at = slices.IndexFunc(g.keys, func(k key) bool { return k.text == text })
 	}
-	return nil
-}
-
-// add returns the column that holds an aggregate's result.
-func (g *grouping) add(fn *agg.Function, arg *expr.Expr) *expr.Expr {
-	calls := g.node.Calls
-	at := slices.IndexFunc(calls, func(c plan.Call) bool { return c.Func.Name == fn.Name && c.Arg.String() == arg.String() })
 	if at < 0 {
-		at = len(calls)
-		g.node.Calls = append(calls, plan.Call{Name: "#value" + strconv.Itoa(at), Func: fn, Arg: arg})
+		return nil
 	}
-	return expr.Column(g.node.Calls[at].Name)
+	return &g.keys[at]
 }

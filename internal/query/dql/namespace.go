@@ -102,10 +102,6 @@ func (c *compiler) resolveNamespace() {
 	if c.namespace, err = FindNamespace(name.Text); err != nil {
 		c.fail(name, err.Error(), "logs are L, metrics M and traces T")
 	}
-	if c.namespace.latestOnly {
-		c.fail(name, "this version of Weir does not support reading only each object's latest row",
-			c.namespace.Name+"H:: reads every row")
-	}
 }
 
 // tables returns the indexes named in the text or, as older queries do, in a condition.
@@ -125,6 +121,9 @@ func (c *compiler) tables(where *expr.Expr) []plan.Table {
 		}
 	}
 	if len(indexes) == 0 {
+		indexes = slices.Clone(c.request.Indexes)
+	}
+	if len(indexes) == 0 {
 		indexes = []string{DefaultIndex}
 	}
 	slices.Sort(indexes)
@@ -135,19 +134,27 @@ func (c *compiler) tables(where *expr.Expr) []plan.Table {
 	return tables
 }
 
+// namedSource is a source that a query names outright.
+type namedSource struct {
+	name, namespace string
+	// assumed says that the query names no namespace.
+	assumed bool
+}
+
 // CheckSources warns of each source that the query names and that has no rows at all.
 // It is given every stored source of the query's tables.
 func (q *Query) CheckSources(stored []string) (warnings []string) {
 	c := q.compiler
-	for _, name := range c.namedSources[:min(len(c.namedSources), maxSourceWarnings)] {
+	for _, source := range c.namedSources {
+		name := source.name
 		if slices.Contains(stored, name) {
 			continue
 		}
 		hint := didYouMean(name, stored)
-		if c.query.Namespace == nil {
+		if source.assumed {
 			hint = cmp.Or(hint, "for logs, start the query with L::")
 		}
-		warnings = append(warnings, strings.TrimSuffix(fmt.Sprintf("%s has no source %q; %s", c.namespace.Name, name, hint), "; "))
+		warnings = append(warnings, strings.TrimSuffix(fmt.Sprintf("%s has no source %q; %s", source.namespace, name, hint), "; "))
 	}
 	return warnings
 }
@@ -170,14 +177,17 @@ func (c *compiler) sources() (condition *expr.Expr, only string) {
 			options = append(options, c.call(s, scalar.Regex, source, stringLiteral(s.Pattern)))
 		case *syntax.Star:
 			options = append(options, expr.Literal(column.BoolValue(true)))
-		default:
-			c.unsupported(node, "subqueries")
 		}
 	}
-	if len(c.query.Sources) == 0 {
+	if len(names)+len(options) == 0 {
 		return nil, ""
 	}
-	c.namedSources = names
+	for _, name := range names {
+		named, root := namedSource{name, c.namespace.Name, c.query.Namespace == nil}, c.root()
+		if len(root.namedSources) < maxSourceWarnings && !slices.Contains(root.namedSources, named) {
+			root.namedSources = append(root.namedSources, named)
+		}
+	}
 	if len(names) == 1 && len(options) == 0 {
 		only = names[0]
 	}

@@ -1,6 +1,7 @@
 package dql
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/weirdb/weir/internal/query/agg"
@@ -51,36 +52,42 @@ func (c *compiler) sortValue(node syntax.Expr, s scope) *expr.Expr {
 	return c.lower(node, s)
 }
 
-// orderRows applies ORDER BY, OFFSET and LIMIT within each series.
-func (c *compiler) orderRows(q *Query, input plan.Node, partition []*expr.Expr, s scope) plan.Node {
+// orderRows applies ORDER BY, OFFSET and LIMIT within each series. A join's rows come by its own keys.
+func (c *compiler) orderRows(q *Query, l *layout, out *output, rows *plan.Filter, s scope, byOwnKeys bool) plan.Node {
+	g := s.groups
+	inOrder := g != nil && g.rowKey == nil || g == nil && byOwnKeys && c.derive != nil && c.derivation().joined
 	sort := &plan.Sort{
-		Input: input, Partition: partition, Clustered: s.groups != nil,
+		Input: rows, Partition: l.keys, Clustered: inOrder,
 		Offset: c.count("offset", c.request.Offset, c.query.Offset, 0),
 		Limit:  c.count("limit", c.request.Limit, c.query.Limit, plan.NoLimit),
 	}
 	c.eachSortKey("order_by", c.request.OrderBy, c.query.OrderBy, func(node syntax.Expr, desc bool) {
 		sort.Keys = append(sort.Keys, plan.SortKey{Expr: c.sortValue(node, s), Desc: desc})
 	})
-	if s.groups != nil {
-		if len(sort.Keys) == 0 && sort.Offset == 0 && sort.Limit == plan.NoLimit {
-			return input // An aggregate's rows already come by group, newest first.
-		}
-		if q.Buckets.Step == 0 && len(partition) > 0 && len(c.query.OrderBy) > 0 {
-			c.warn("ORDER BY and LIMIT act within each group, which has one row here; SORDER BY and SLIMIT rank the groups")
-		}
-	} else if sort.Limit == plan.NoLimit {
+	if g != nil {
+		c.applyCursor(q, l, out, nil, rows)
+	}
+	switch {
+	case inOrder && len(sort.Keys) == 0 && sort.Offset == 0 && sort.Limit == plan.NoLimit && (g != nil || c.request.Cursor == Cursor{}):
+		return rows // They already come by group, newest first.
+	case g != nil && g.picks == nil && q.Step == 0 && len(l.keys) > 0 && len(c.query.OrderBy) > 0:
+		c.warn("ORDER BY and LIMIT act within each group, which has one row here; SORDER BY and SLIMIT rank the groups")
+	case g == nil && sort.Limit == plan.NoLimit && c.parent == nil && !inOrder && q.Step == 0:
 		// One row more shows whether the cap cut anything.
-		sort.Limit, q.layout.capRows = DefaultRowLimit+1, true
+		sort.Limit, l.capRows = DefaultRowLimit+1, true
 	}
 	// Ties go by time and then by arrival, so that pages never overlap.
 	rowTime, newestFirst := s.timeOf(), true
-	if len(sort.Keys) > 0 && sort.Keys[0].Expr.String() == rowTime.String() {
+	if len(sort.Keys) > 0 && expr.Same(sort.Keys[0].Expr, rowTime) {
 		newestFirst = sort.Keys[0].Desc
 	} else {
 		sort.Keys = append(sort.Keys, plan.SortKey{Expr: rowTime, Desc: true})
 	}
-	if s.groups == nil {
+	if g == nil {
 		sort.Keys = append(sort.Keys, plan.SortKey{Expr: expr.Column(column.SeqName), Desc: newestFirst})
+		c.applyCursor(q, l, out, sort, rows)
+	} else if g.picks != nil {
+		sort.Keys = append(sort.Keys, plan.SortKey{Expr: cmp.Or(g.rowKey, out.Columns[1].Expr)})
 	}
 	return sort
 }
@@ -93,13 +100,17 @@ type seriesKey struct {
 }
 
 // orderSeries prepares SORDER BY, SOFFSET and SLIMIT.
-func (c *compiler) orderSeries(q *Query, out *output, s scope) {
-	q.layout.seriesOffset = c.count("soffset", c.request.SOffset, c.query.SOffset, 0)
-	q.layout.seriesLimit = c.count("slimit", c.request.SLimit, c.query.SLimit, plan.NoLimit)
+func (c *compiler) orderSeries(l *layout, out *output, s scope) {
+	l.seriesOffset = c.count("soffset", c.request.SOffset, c.query.SOffset, 0)
+	l.seriesLimit = c.count("slimit", c.request.SLimit, c.query.SLimit, plan.NoLimit)
 	c.eachSortKey("sorder_by", c.request.SOrderBy, c.query.SOrderBy, func(node syntax.Expr, desc bool) {
 		reducer, value := lastValue, node
 		if call, ok := node.(*syntax.Call); ok && isAggregate(call.Func.Text) {
-			if chosen, args := c.aggregateOf(call); chosen.fn != nil && len(args) == 1 {
+			chosen, args := c.simpleAggregate(call), c.arguments(call)
+			if call.Func.Text == "percentile" && len(args) == 2 {
+				chosen, args = c.rollupOf(call, args[1:]), args[:1]
+			}
+			if chosen.fn != nil && len(args) == 1 {
 				arg := asField(args[0])
 				if name, ok := arg.(*syntax.Name); s.groups == nil || ok && s.aliases[name.Text] != nil {
 					reducer, value = chosen, arg
@@ -113,6 +124,6 @@ func (c *compiler) orderSeries(q *Query, out *output, s scope) {
 		if reducer.convert != nil {
 			e = c.call(node, reducer.convert, e)
 		}
-		q.layout.seriesOrder = append(q.layout.seriesOrder, seriesKey{out.add(e), reducer.fn, desc})
+		l.seriesOrder = append(l.seriesOrder, seriesKey{out.add(e), reducer.fn, desc})
 	})
 }

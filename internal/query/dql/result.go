@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/query/expr"
@@ -30,6 +29,11 @@ type Result struct {
 	// Truncated says that DefaultRowLimit cut some series short.
 	Truncated bool
 	Warnings  []string
+	// Next is set if the request had a cursor that applies.
+	Next *Next
+
+	// single says that each series has one point, which stands for the whole range.
+	single bool
 }
 
 // Series is the rows from Start up to End of a result's vectors.
@@ -40,6 +44,7 @@ type Series struct {
 
 // layout says how the plan's columns make a result.
 type layout struct {
+	project *plan.Project
 	name    string
 	columns []string // the first columns of the plan, which are shown
 	groupBy []string
@@ -47,25 +52,55 @@ type layout struct {
 
 	capRows      bool
 	expandArrays bool
+	single       bool
+	paging       *paging
 
 	seriesOrder               []seriesKey
 	seriesOffset, seriesLimit int
 }
 
-// Run executes the query's plan and shapes its rows into series.
+func (l *layout) show(out *output, name string, e *expr.Expr) {
+	l.columns = append(l.columns, name)
+	out.add(e)
+}
+
+// Run executes the query.
 func (q *Query) Run(ctx context.Context, run *exec.Run) (*Result, error) {
-	l := &q.layout
+	result, err := q.produce(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	times := result.Vectors[0].Ints()
+	for i, t := range times {
+		times[i] = column.Floor(t, 1e6) / 1e6
+	}
+	result.Warnings = slices.Clone(q.compiler.warnings)
+	if result.Truncated {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("only the first %d rows of a series are shown; add LIMIT for more", DefaultRowLimit))
+	}
+	if run.Unfilled {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("empty buckets are left out, because the data spans more than %d steps", MaxPoints))
+	}
+	return result, nil
+}
+
+// collect returns what runs a plan and shapes its rows into series.
+func (c *compiler) collect(l *layout) producer {
+	return func(ctx context.Context, run *exec.Run) (*Result, error) { return c.shape(ctx, run, l) }
+}
+
+func (c *compiler) shape(ctx context.Context, run *exec.Run, l *layout) (*Result, error) {
 	runs := exec.Runs{Keys: l.keys}
 	if l.seriesLimit != plan.NoLimit {
 		runs.Keep = l.rank
 	}
-	table, err := run.Collect(ctx, q.Plan, runs)
+	table, err := run.Collect(ctx, l.project, runs)
 	if tooMany, ok := errors.AsType[*exec.TooManyBucketsError](err); ok {
-		return nil, q.compiler.tooManyPoints(tooMany.Data)
+		return nil, c.tooManyPoints(tooMany.Data)
 	} else if err != nil {
 		return nil, err
 	}
-	result := &Result{Name: l.name, GroupBy: l.groupBy, Warnings: slices.Clone(q.compiler.warnings)}
+	result := &Result{Name: l.name, GroupBy: l.groupBy, single: l.single}
 	if err := run.Account.Grow(int64(len(table.Starts)) * seriesBytes); err != nil {
 		return nil, err
 	}
@@ -80,17 +115,11 @@ func (q *Query) Run(ctx context.Context, run *exec.Run) (*Result, error) {
 		}
 		result.Series = append(result.Series, s)
 	}
-	q.showColumns(table, result)
-	if l.expandArrays {
-		if err := result.expandArrays(run); err != nil {
-			return nil, err
-		}
-	}
-	if result.Truncated {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("only the first %d rows of a series are shown; add LIMIT for more", DefaultRowLimit))
-	}
-	if run.Unfilled {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("empty buckets are left out, because the data spans more than %d steps", MaxPoints))
+	l.showColumns(table, result, c.namespace)
+	if l.paging != nil {
+		return l.paging.cut(ctx, run, table, result, c.request.Cursor.After)
+	} else if l.expandArrays {
+		return result, result.expandArrays(run)
 	}
 	return result, nil
 }
@@ -108,21 +137,10 @@ func compareKeys(table *exec.Result, a, b int) int {
 func (l *layout) rank(table *exec.Result, count int) []int {
 	scores := make([][]column.Value, len(l.seriesOrder))
 	for k, key := range l.seriesOrder {
-		states := key.reduce.State.New()
+		reducer := reducer{fn: key.reduce}
 		scores[k] = make([]column.Value, count)
-		var values column.Vector
-		in := agg.Input{Values: &values}
 		for i := range count {
-			s := Series{Start: table.Starts[i], End: table.End(i)}
-			if s.End-s.Start == 1 && key.reduce == agg.Last {
-				scores[k][i] = table.Vectors[key.column].At(s.Start)
-				continue
-			}
-			states.Grow(i + 1)
-			values = table.Vectors[key.column].Slice(s.Start, s.End)
-			in.Rows, in.Only, in.Times = s.End-s.Start, uint32(i), table.Vectors[0].Ints()[s.Start:s.End]
-			states.Update(&in)
-			scores[k][i] = key.reduce.Finish(states, uint32(i))
+			scores[k][i] = reducer.of(table.Vectors[0], table.Vectors[key.column], Series{Start: table.Starts[i], End: table.End(i)})
 		}
 	}
 	compare := func(a, b int) int {
@@ -158,24 +176,20 @@ func smallest(n, few int, compare func(a, b int) int) []int {
 }
 
 // showColumns gives the result its selected columns, and then in order of name the fields that * passed on.
-func (q *Query) showColumns(table *exec.Result, result *Result) {
-	shown := len(q.layout.columns)
-	result.Columns, result.Vectors = slices.Clone(q.layout.columns), slices.Clone(table.Vectors[:shown])
+func (l *layout) showColumns(table *exec.Result, result *Result, namespace Namespace) {
+	shown := len(l.columns)
+	result.Columns, result.Vectors = slices.Clone(l.columns), slices.Clone(table.Vectors[:shown])
 	fields := map[string]*column.Vector{}
 	var names []string
-	for i := len(q.Plan.Columns); i < len(table.Names); i++ {
-		name := q.compiler.namespace.visibleName(strings.TrimPrefix(table.Names[i], fieldPrefix))
-		if !slices.Contains(q.layout.columns, name) {
+	for i := len(l.project.Columns); i < len(table.Names); i++ {
+		name := namespace.visibleName(strings.TrimPrefix(table.Names[i], fieldPrefix))
+		if !slices.Contains(l.columns, name) {
 			fields[name], names = table.Vectors[i], append(names, name)
 		}
 	}
 	slices.Sort(names)
 	for _, name := range names {
 		result.Columns, result.Vectors = append(result.Columns, name), append(result.Vectors, fields[name])
-	}
-	times := result.Vectors[0].Ints()
-	for i, t := range times {
-		times[i] = column.Floor(t, 1e6) / 1e6
 	}
 }
 
@@ -203,6 +217,6 @@ func (r *Result) expandArrays(run *exec.Run) error {
 		}
 		r.Series[i].End = times.Len()
 	}
-	r.Vectors = []*column.Vector{&times, &values}
+	r.Vectors, r.single = []*column.Vector{&times, &values}, false
 	return nil
 }

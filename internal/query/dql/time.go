@@ -166,7 +166,7 @@ func (c *compiler) bucketsOf(step int64, r column.Range) plan.Buckets {
 
 // deriveStep returns the smallest usual step that gives r at most this many points.
 func (c *compiler) deriveStep(r column.Range, points int) int64 {
-	fits := func(step int64) bool { return c.bucketsOf(step, r).Count(r) <= uint64(points) }
+	fits := func(step int64) bool { return new(c.bucketsOf(step, r)).Count(r) <= uint64(points) }
 	for _, step := range derivedSteps {
 		if fits(int64(step)) {
 			return int64(step)
@@ -180,7 +180,7 @@ func (c *compiler) deriveStep(r column.Range, points int) int64 {
 }
 
 // buckets returns the step of the text, else of the request, else one derived from its most points, else none.
-func (c *compiler) buckets(clause *syntax.Time, scan *plan.Scan, r column.Range) plan.Buckets {
+func (c *compiler) buckets(clause *syntax.Time, r column.Range) plan.Buckets {
 	step, points := c.request.Interval, c.request.MaxPoints
 	if clause.Step != nil {
 		step = clause.Step.Value
@@ -191,7 +191,7 @@ func (c *compiler) buckets(clause *syntax.Time, scan *plan.Scan, r column.Range)
 		if points == 0 {
 			return plan.Buckets{}
 		}
-		step = time.Duration(c.deriveStep(c.closed(scan, r), min(points, MaxPoints)))
+		step = time.Duration(c.deriveStep(c.closed(r), min(points, MaxPoints)))
 	}
 	if step < time.Millisecond || int64(step) > plan.MaxStep {
 		panic(refusal{c.stepError("a step must be between 1ms and 10y", "")})
@@ -219,14 +219,11 @@ func (c *compiler) tooManyPoints(r column.Range) error {
 }
 
 // closed replaces the open ends of r by those of the stored rows.
-func (c *compiler) closed(scan *plan.Scan, r column.Range) column.Range {
+func (c *compiler) closed(r column.Range) column.Range {
 	if isClosed(r) {
 		return r
 	}
-	data, err := c.extent(scan)
-	if err != nil {
-		panic(refusal{err})
-	}
+	data := c.extentOf(r)
 	if data.Empty() {
 		data = column.Range{Start: c.now(), End: c.now()}
 	}

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"slices"
 
 	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/column"
@@ -31,7 +32,7 @@ func (r *Run) Accumulate(ctx context.Context, n *plan.Scan, pieces []*Piece, by 
 // accumulate folds the rows that feed pushes into a grid for which some bytes are already charged.
 func (r *Run) accumulate(ctx context.Context, into *grid.Grid, charged int64, by Grouping, feed func(sink) error) error {
 	var workers []*accumulator
-	err := feed(sink{open: func() consumer {
+	err := feed(sink{inOrder: isOrdered(into), open: func() consumer {
 		a := &accumulator{
 			buckets: by.Buckets, grid: into, meter: meter{r.Account, charged},
 			keys: expr.CompileAll(by.Keys), times: expr.Compile(expr.Column(column.TimeName)),
@@ -40,11 +41,7 @@ func (r *Run) accumulate(ctx context.Context, into *grid.Grid, charged int64, by
 			a.grid, a.meter.charged = by.NewGrid(), 0
 		}
 		for _, state := range by.States {
-			var arg expr.Evaluator
-			if state.Arg != nil {
-				arg = expr.Compile(state.Arg)
-			}
-			a.args, a.timed = append(a.args, arg), a.timed || state.Type.Timed
+			a.args, a.timed = append(a.args, expr.CompileAll(state.Args)), a.timed || state.Type.Timed
 		}
 		workers = append(workers, a)
 		return a.consume
@@ -61,15 +58,23 @@ func (r *Run) accumulate(ctx context.Context, into *grid.Grid, charged int64, by
 	return err
 }
 
+func isOrdered(g *grid.Grid) bool {
+	return slices.ContainsFunc(g.States, func(s agg.States) bool {
+		_, ordered := s.(agg.Ordered)
+		return ordered
+	})
+}
+
 // accumulator is one worker's share of an aggregation.
 type accumulator struct {
 	buckets plan.Buckets
 	grid    *grid.Grid
 	meter   meter
 
-	keys, args []expr.Evaluator
-	times      expr.Evaluator
-	timed      bool
+	keys  []expr.Evaluator
+	args  [][]expr.Evaluator // for each state
+	times expr.Evaluator
+	timed bool
 
 	bucket  column.Range // of cell
 	cell    *grid.Cell
@@ -77,7 +82,7 @@ type accumulator struct {
 	slots   []uint32
 	input   agg.Input
 
-	flatTimes, flatValues column.Scratch
+	flatTimes, flatValues, flatSecond column.Scratch
 }
 
 func (a *accumulator) charge() error { return a.meter.set(a.grid.Bytes() + a.grid.Groups.Bytes()) }
@@ -94,7 +99,9 @@ func (a *accumulator) oneBucket(rows expr.Rows) bool {
 	var span column.Range
 	if block, ok := rows.From.(column.Block); ok {
 		span = block.Bounds().Times()
-	} else if a.buckets.Step != 0 {
+	} else if table, ok := rows.From.(*Table); ok && !table.times.Empty() {
+		span = table.times
+	} else if a.buckets.Divides() {
 		return false
 	}
 	if a.buckets.Of(span.Start).End < span.End {
@@ -121,13 +128,16 @@ func (a *accumulator) consume(ctx context.Context, rows expr.Rows) error {
 		return err
 	}
 	a.grid.Grow()
-	for i, arg := range a.args {
-		if arg != nil {
-			values, err := arg.Eval(ctx, rows)
-			if err != nil {
-				return err
-			}
-			in.Values = a.flatValues.Flatten(values)
+	for i, args := range a.args {
+		var err error
+		if a.vectors, err = expr.EvalAll(ctx, a.vectors[:0], args, rows); err != nil {
+			return err
+		}
+		if len(args) > 0 {
+			in.Values = a.flatValues.Flatten(a.vectors[0])
+		}
+		if len(args) > 1 {
+			in.Second = a.flatSecond.Flatten(a.vectors[1])
 		}
 		a.grid.States[i].Update(in)
 	}

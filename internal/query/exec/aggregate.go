@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/grid"
@@ -17,34 +18,76 @@ func (e *TooManyBucketsError) Error() string {
 }
 
 func (r *Run) aggregate(ctx context.Context, n *plan.Aggregate, to sink) error {
-	by := Grouping{Buckets: n.Buckets, Keys: plan.Exprs(n.Keys)}
-	var stateOfCall []int
-	by.States, stateOfCall = n.States()
+	by := Grouping{Buckets: n.Panes(), Keys: plan.Exprs(n.Keys)}
+	out := finisher{node: n}
+	by.States, out.stateOfCall = n.States()
 
-	var states *grid.Grid
-	var err error
-	if start := r.HeadStarts[n]; start != nil {
-		states = start.States
-		err = r.accumulate(ctx, states, states.Bytes()+states.Groups.Bytes(), by, func(to sink) error {
-			return r.scan(ctx, n.Input.(*plan.Scan), start.Missing, to)
-		})
-	} else {
-		states = by.NewGrid()
-		err = r.accumulate(ctx, states, 0, by, func(to sink) error { return r.push(ctx, n.Input, to) })
+	states, err := r.statesOf(ctx, n, by)
+	if err == nil {
+		err = r.mendAggregate(ctx, n, by, states)
 	}
 	if err != nil {
 		return err
 	}
-	if n.Buckets.Step == 0 && len(n.Keys) == 0 {
+	if !by.Buckets.Divides() && len(n.Keys) == 0 {
 		states.Slot(states.Cell(column.MinTime), 0, 0)
 		states.Grow()
 	}
-	filled, err := r.filledBuckets(n, states.Cells())
+	cells := states.Cells()
+	if n.Windows != nil {
+		if states, cells, err = r.windowed(ctx, n, states, plan.Types(by.States)); err != nil {
+			return err
+		}
+	}
+	filled, err := r.filledBuckets(n, cells)
 	if err != nil {
 		return err
 	}
-	out := finisher{node: n, states: states, stateOfCall: stateOfCall, next: to.open()}
-	return out.emitAll(ctx, filled)
+	switch out.states, out.next = states, to.open(); {
+	case n.Feeds:
+		return out.emitByTime(ctx, cells)
+	case len(n.Calls) == 1 && n.Calls[0].Func.Samples != nil:
+		return out.emitSamples(ctx, cells)
+	}
+	return out.emitAll(ctx, cells, filled)
+}
+
+func (r *Run) statesOf(ctx context.Context, n *plan.Aggregate, by Grouping) (*grid.Grid, error) {
+	start := r.HeadStarts[n]
+	if start == nil {
+		states := by.NewGrid()
+		return states, r.accumulate(ctx, states, 0, by, func(to sink) error { return r.push(ctx, n.Input, to) })
+	}
+	states, scan := start.States, n.Input.(*plan.Scan)
+	held := meter{r.Account, states.Bytes() + states.Groups.Bytes()}
+	if !isOrdered(states) {
+		return states, r.accumulate(ctx, states, held.charged, by, func(to sink) error { return r.scan(ctx, scan, start.Missing, to) })
+	}
+	// Rows on both sides of a stored state would interleave with it, so each stretch of them is folded apart.
+	apart := by
+	apart.Buckets.Cuts = slices.Clone(by.Buckets.Cuts)
+	var unstored column.Ranges
+	for _, piece := range start.Missing {
+		if piece.AfterSeq == 0 {
+			unstored = unstored.Union(piece.Times)
+		}
+	}
+	for _, stretch := range unstored {
+		apart.Buckets.Cuts = append(apart.Buckets.Cuts, stretch.Start, stretch.End)
+	}
+	slices.Sort(apart.Buckets.Cuts)
+	stretches, err := r.Accumulate(ctx, scan, start.Missing, apart)
+	if err != nil {
+		return nil, err
+	}
+	merger := grid.NewMerger(stretches.Groups, states.Groups, nil)
+	for _, c := range stretches.Cells() {
+		merger.Add(stretches, c, states, by.Buckets.Of(c.Start).Start)
+	}
+	merger.Flush()
+	states.Sort()
+	held.charged += stretches.Bytes() + stretches.Groups.Bytes()
+	return states, held.set(states.Bytes() + states.Groups.Bytes())
 }
 
 // filledBuckets returns the start of every bucket that each group gets, newest first, or nil for only the occupied ones.

@@ -9,6 +9,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -32,6 +33,8 @@ type Run struct {
 	Workers int
 	// HeadStarts holds what is already known of aggregates that sit directly on a scan.
 	HeadStarts map[*plan.Aggregate]*HeadStart
+	// Given holds the rows of each such node, in batches of at most column.MaxRows.
+	Given map[*plan.Given][]column.Columns
 
 	// Pieces lists every scan made.
 	Pieces []*Piece
@@ -72,6 +75,8 @@ type sink struct {
 	open func() consumer
 	// wants, if set, may decline a block that can no longer change the result.
 	wants func(column.Bounds) bool
+	// inOrder asks for rows roughly oldest first, with each consumer taking over from the one opened before it.
+	inOrder bool
 }
 
 func (r *Run) workers() int {
@@ -86,6 +91,14 @@ func (r *Run) push(ctx context.Context, node plan.Node, to sink) error {
 	switch n := node.(type) {
 	case *plan.Scan:
 		return r.scan(ctx, n, []*Piece{wholeScan(n)}, to)
+	case *plan.Given:
+		next := to.open()
+		for _, batch := range r.Given[n] {
+			if err := cmp.Or(ctx.Err(), next(ctx, expr.All(batch))); err != nil {
+				return err
+			}
+		}
+		return nil
 	case *plan.Filter:
 		return r.push(ctx, n.Input, filtered(n.Condition, to))
 	case *plan.Project:
@@ -106,7 +119,7 @@ func filtered(condition *expr.Expr, to sink) sink {
 	if condition == nil {
 		return to
 	}
-	return sink{wants: to.wants, open: func() consumer {
+	return sink{wants: to.wants, inOrder: to.inOrder, open: func() consumer {
 		filter, next := expr.NewFilter(condition), to.open()
 		return func(ctx context.Context, rows expr.Rows) error {
 			rows, err := filter.Apply(ctx, rows)

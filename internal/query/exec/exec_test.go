@@ -73,7 +73,7 @@ func TestWorkersAgreeWithALoop(t *testing.T) {
 	slices.Sort(secondLargest)
 	key, value := expr.Column("key"), expr.Column("value")
 	for _, workers := range []int{1, 4} {
-		total := &plan.Aggregate{Input: scanAll(), Keys: []plan.Named{{Name: "k", Expr: key}}, Calls: []plan.Call{{Name: "sum", Func: agg.Sum, Arg: value}}}
+		total := &plan.Aggregate{Input: scanAll(), Keys: []plan.Named{{Name: "k", Expr: key}}, Calls: []plan.Call{{Name: "sum", Func: agg.Sum, Args: []*expr.Expr{value}}}}
 		// A projection and a sort above an aggregate read computed batches rather than stored ones.
 		sorted := &plan.Sort{Input: project1(total, "renamed", "sum"), Keys: []plan.SortKey{{Expr: expr.Column("renamed")}}, Limit: plan.NoLimit}
 		if got := collectInts(t, newRun(blocks, workers), sorted, "renamed"); !slices.Equal(got, sums) {

@@ -33,12 +33,22 @@ type finisher struct {
 	groups []uint32
 	// remaining is at least the number of rows still to come.
 	remaining int
+	// picked holds the values, if the call gives samples.
+	picked *column.Vector
+}
+
+// label returns the time that is shown for a stored one.
+func (f *finisher) label(t int64) int64 {
+	if t <= column.MinTime {
+		return t
+	}
+	return t + f.node.Buckets.Shift
 }
 
 // byGroup returns the occupied points, newest first within each group, and where each group's end.
-func byGroup(states *grid.Grid) (points []point, ends []uint32) {
+func byGroup(states *grid.Grid, cells []*grid.Cell) (points []point, ends []uint32) {
 	ends = make([]uint32, states.Groups.Len())
-	for _, c := range states.Cells() {
+	for _, c := range cells {
 		for _, m := range c.Members {
 			ends[m.Group]++
 		}
@@ -48,7 +58,7 @@ func byGroup(states *grid.Grid) (points []point, ends []uint32) {
 		ends[group], total = total, total+count
 	}
 	points = make([]point, total)
-	for _, c := range slices.Backward(states.Cells()) {
+	for _, c := range slices.Backward(cells) {
 		for _, m := range c.Members {
 			points[ends[m.Group]] = point{c.Start, m.Slot}
 			ends[m.Group]++
@@ -57,8 +67,8 @@ func byGroup(states *grid.Grid) (points []point, ends []uint32) {
 	return points, ends
 }
 
-func (f *finisher) emitAll(ctx context.Context, filled []int64) error {
-	points, ends := byGroup(f.states)
+func (f *finisher) emitAll(ctx context.Context, cells []*grid.Cell, filled []int64) error {
+	points, ends := byGroup(f.states, cells)
 	f.groups = make([]uint32, 0, min(len(ends), column.MaxRows))
 	f.remaining = max(len(points), len(filled)*len(ends))
 	start := uint32(0)
@@ -93,6 +103,9 @@ func (f *finisher) emitAll(ctx context.Context, filled []int64) error {
 func (f *finisher) extend(group uint32, n int) (times []int64, slots []uint32) {
 	if f.times == nil {
 		size := min(f.remaining, column.MaxRows)
+		if f.picked != nil {
+			size = column.MaxRows
+		}
 		f.times, f.codes, f.slots = make([]int64, 0, size), make([]uint16, 0, size), slices.Grow(f.slots, size)
 	}
 	start := len(f.times)
@@ -121,23 +134,34 @@ func (f *finisher) flush(ctx context.Context) error {
 	if err := ctx.Err(); err != nil || len(f.times) == 0 {
 		return err
 	}
-	out := &Table{Rows: len(f.times), following: f.remaining}
+	out := &Table{Rows: len(f.times), following: max(0, f.remaining)}
+	for i := 0; i < len(f.times) && f.node.Buckets.Shift != 0; i++ {
+		f.times[i] = f.label(f.times[i])
+	}
 	out.add(column.TimeName, column.FromInts(f.times))
 	for k, values := range f.states.Groups.Keys(f.groups) {
 		values.Stamp = column.NewStamp()
 		out.add(f.node.Keys[k].Name, &column.Vector{Codes: f.codes, Dict: values})
 	}
 	for i, call := range f.node.Calls {
-		out.add(call.Name, finish(call.Func, f.states.States[f.stateOfCall[i]], f.slots))
+		values := new(column.Vector)
+		if f.picked != nil {
+			values, f.picked = f.picked, values
+		} else {
+			finish(values, call.Func, f.states.States[f.stateOfCall[i]], f.slots)
+		}
+		out.add(call.Name, values)
 	}
 	f.times, f.codes, f.slots, f.groups = nil, nil, f.slots[:0], f.groups[:0]
 	return f.next(ctx, expr.All(out))
 }
 
-func finish(fn *agg.Function, states agg.States, slots []uint32) *column.Vector {
-	values := &column.Vector{Kinds: make([]column.Kind, len(slots)), Words: make([]uint64, len(slots))}
+// finish fills values, reusing its buffers.
+func finish(values *column.Vector, fn *agg.Function, states agg.States, slots []uint32) {
+	*values = column.Vector{Kinds: column.Resize(values.Kinds, len(slots)), Words: column.Resize(values.Words, len(slots)), Data: values.Data[:0]}
 	for i, slot := range slots {
 		if slot == noSlot {
+			values.Kinds[i], values.Words[i] = column.Null, 0
 			continue
 		}
 		v := fn.Finish(states, slot)
@@ -145,5 +169,4 @@ func finish(fn *agg.Function, states agg.States, slots []uint32) *column.Vector 
 			values.Words[i], values.Data = column.TextWord(len(values.Data), len(v.Text())), append(values.Data, v.Text()...)
 		}
 	}
-	return values
 }

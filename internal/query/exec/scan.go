@@ -30,19 +30,21 @@ type task struct {
 
 // Blocks lists the blocks that a piece of a scan may need, before its filter is considered.
 func (r *Run) Blocks(ctx context.Context, n *plan.Scan, piece *Piece) ([]column.Block, error) {
-	return r.blocks(ctx, n, piece, sourceTest(n))
+	return r.blocks(ctx, n, piece, selectionOf(n))
 }
 
-func sourceTest(n *plan.Scan) func(string) bool {
-	if n.Sources == nil {
-		return nil
+func selectionOf(n *plan.Scan) column.Selection {
+	selection := column.Selection{Tests: expr.FieldTests(n.Filter)}
+	if n.Sources != nil {
+		selection.Source = expr.Matcher(n.Sources)
 	}
-	return expr.Matcher(n.Sources)
+	return selection
 }
 
-func (r *Run) blocks(ctx context.Context, n *plan.Scan, piece *Piece, source func(string) bool) (all []column.Block, _ error) {
+func (r *Run) blocks(ctx context.Context, n *plan.Scan, piece *Piece, selection column.Selection) (all []column.Block, _ error) {
+	selection.Times, selection.AfterSeq = piece.Times, piece.AfterSeq
 	for _, table := range n.Tables {
-		blocks, err := r.Storage(ctx, table, column.Selection{Source: source, Times: piece.Times, AfterSeq: piece.AfterSeq})
+		blocks, err := r.Storage(ctx, table, selection)
 		if err != nil {
 			return nil, err
 		}
@@ -74,9 +76,9 @@ func (b *indexedBlock) Column(ctx context.Context, name string) (*column.Vector,
 func (r *Run) scan(ctx context.Context, n *plan.Scan, pieces []*Piece, to sink) error {
 	r.Pieces = append(r.Pieces, pieces...)
 	var tasks []task
-	rows, source := 0, sourceTest(n)
+	rows, selection := 0, selectionOf(n)
 	for _, piece := range pieces {
-		blocks, err := r.blocks(ctx, n, piece, source)
+		blocks, err := r.blocks(ctx, n, piece, selection)
 		if err != nil {
 			return err
 		}
@@ -88,44 +90,42 @@ func (r *Run) scan(ctx context.Context, n *plan.Scan, pieces []*Piece, to sink) 
 	}
 	workers := min(r.workers(), 1+rows/rowsPerWorker)
 	turn := min(max(1, len(tasks)/(4*workers)), maxTasksPerTurn)
-	switch n.Prefer {
-	case plan.NewestFirst:
+	switch {
+	case n.Prefer == plan.NewestFirst:
 		turn = 1
 		slices.SortFunc(tasks, func(a, b task) int { return cmp.Compare(b.bounds.MaxTime, a.bounds.MaxTime) })
-	case plan.OldestFirst:
+	case n.Prefer == plan.OldestFirst || to.inOrder:
 		turn = 1
 		slices.SortFunc(tasks, func(a, b task) int { return cmp.Compare(a.bounds.MinTime, b.bounds.MinTime) })
 	}
 
 	var taken atomic.Int64
 	to = filtered(n.Filter, to)
-	work := func(ctx context.Context, s *scanner) error {
+	work := func(ctx context.Context, worker int, s *scanner) error {
+		if to.inOrder {
+			return s.readAll(ctx, tasks[worker*len(tasks)/workers:(worker+1)*len(tasks)/workers])
+		}
 		for {
 			end := int(taken.Add(int64(turn)))
 			if end-turn >= len(tasks) {
 				return nil
 			}
-			for i := end - turn; i < min(end, len(tasks)); i++ {
-				if to.wants != nil && !to.wants(tasks[i].bounds) {
-					continue
-				}
-				if err := s.read(ctx, &tasks[i]); err != nil {
-					return err
-				}
+			if err := s.readAll(ctx, tasks[end-turn:min(end, len(tasks))]); err != nil {
+				return err
 			}
 		}
 	}
 	if len(tasks) == 0 {
 		return ctx.Err()
 	} else if workers == 1 {
-		return work(ctx, &scanner{filter: n.Filter, next: to.open()})
+		return work(ctx, 0, &scanner{filter: n.Filter, wants: to.wants, next: to.open()})
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	for range workers {
-		s := &scanner{filter: n.Filter, next: to.open()}
+	for worker := range workers {
+		s := &scanner{filter: n.Filter, wants: to.wants, next: to.open()}
 		group.Go(func() (err error) {
 			defer CatchPanic(&err)
-			return work(ctx, s)
+			return work(ctx, worker, s)
 		})
 	}
 	return group.Wait()
@@ -144,61 +144,4 @@ func CatchPanic(err *error) {
 	if value := recover(); value != nil {
 		*err = &PanicError{value, debug.Stack()}
 	}
-}
-
-// scanner is one worker of a scan.
-type scanner struct {
-	filter *expr.Expr
-	next   consumer
-	picked []uint16
-}
-
-func (s *scanner) read(ctx context.Context, t *task) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if may, err := expr.MayMatch(ctx, s.filter, t.block); err != nil || !may {
-		t.piece.SkippedRows.Add(int64(t.bounds.Rows))
-		return err
-	}
-	span := t.bounds.Times()
-	for _, wanted := range t.piece.Times.Overlapping(span) {
-		rows := expr.All(t.block)
-		if wanted.Intersect(span) != span {
-			times, err := t.block.Column(ctx, column.TimeName)
-			if err != nil {
-				return err
-			}
-			rows.Start, _ = slices.BinarySearch(times.Ints(), wanted.Start)
-			rows.End, _ = slices.BinarySearch(times.Ints(), wanted.End)
-		}
-		if t.bounds.MinSeq <= t.piece.AfterSeq && rows.Len() > 0 {
-			if err := s.keepNewer(ctx, &rows, t.piece.AfterSeq); err != nil {
-				return err
-			}
-		}
-		if rows.Len() == 0 {
-			continue
-		}
-		t.piece.Rows.Add(int64(rows.Len()))
-		if err := s.next(ctx, rows); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *scanner) keepNewer(ctx context.Context, rows *expr.Rows, afterSeq uint64) error {
-	seqs, err := rows.From.Column(ctx, column.SeqName)
-	if err != nil {
-		return err
-	}
-	s.picked = slices.Grow(s.picked[:0], 1) // Never nil, which would pick every row.
-	for row := rows.Start; row < rows.End; row++ {
-		if seqs.Words[row] > afterSeq {
-			s.picked = append(s.picked, uint16(row))
-		}
-	}
-	rows.Picked = s.picked
-	return nil
 }

@@ -15,6 +15,8 @@ type Table struct {
 
 	// following estimates the rows in the batches that come after this one.
 	following int
+	// times, unless empty, holds the time of every row.
+	times column.Range
 }
 
 func (t *Table) add(name string, v *column.Vector) {

@@ -240,15 +240,28 @@ func (g *givenColumn) Column(context.Context, string) (*column.Vector, error) {
 	return g.values, nil
 }
 
-// Matcher returns a test of a condition that reads at most one string column.
-// It is for one worker, and remembers its answers.
+// Test returns a test of a condition that reads at most one column. It is for one worker.
+func Test(condition *Expr) func(column.Value) bool {
+	var evaluator Evaluator
+	given := givenColumn{new(column.Vector)}
+	return func(value column.Value) bool {
+		if evaluator == nil {
+			evaluator = compile(condition, true)
+		}
+		given.values.Reset()
+		given.values.Append(value)
+		v, err := evaluator.Eval(context.Background(), All(&given))
+		return err == nil && v.At(0).IsTrue()
+	}
+}
+
+// Matcher is Test for strings, and remembers its answers.
 func Matcher(condition *Expr) func(string) bool {
-	evaluator, answers := Compile(condition), map[string]bool{}
+	test, answers := Test(condition), map[string]bool{}
 	return func(text string) bool {
 		answer, known := answers[text]
 		if !known {
-			v, err := evaluator.Eval(context.Background(), All(&givenColumn{column.Of(column.StringValue(text))}))
-			answer = err == nil && v.At(0).IsTrue()
+			answer = test(column.StringValue(text))
 			answers[text] = answer
 		}
 		return answer

@@ -56,6 +56,13 @@ type Kernel struct {
 	Vector func(args []*column.Vector, out *column.Vector) *column.Vector
 	// MayBeTrue, if set, lets a scan skip blocks when the first argument is a column.
 	MayBeTrue func(ctx context.Context, block column.Block, field string) (bool, error)
+	// Texts, unless nil, lists the only strings for which Unary is true; nor is it true for null.
+	Texts []string
+}
+
+// Custom returns a function for one use. No library has it, so it must not reach a stored expression.
+func Custom(name string, kernel Kernel) *Function {
+	return &Function{Name: name, MinArgs: 1, MaxArgs: -1, Bind: func([]*Expr) (Kernel, error) { return kernel, nil }}
 }
 
 // Scratch is working space for a kernel. A result may point into it until the next row.
@@ -188,6 +195,12 @@ func (e *Expr) AsLiteral() (column.Value, bool) { return e.value, len(e.columns)
 
 // AsCall returns the function and arguments of a call, and otherwise nil.
 func (e *Expr) AsCall() (*Function, []*Expr) { return e.fn, e.args }
+
+// Kernel returns what computes a call.
+func (e *Expr) Kernel() Kernel { return e.kernel }
+
+// Same reports whether two expressions are known to mean the same.
+func Same(a, b *Expr) bool { return a.String() == b.String() }
 
 // Join spells a list of expressions.
 func Join(list []*Expr) string {

@@ -33,6 +33,21 @@ func NewFilter(condition *Expr) *Filter {
 	return f
 }
 
+// FieldTests returns the parts of a condition that each read one field, or a row's series.
+func FieldTests(condition *Expr) (tests []column.FieldTest) {
+	for _, part := range Conjuncts(condition) {
+		if len(part.columns) != 1 || column.IsReserved(part.columns[0]) && part.columns[0] != column.SeriesName {
+			continue
+		}
+		test := column.FieldTest{Name: part.columns[0], Passes: Test(part)}
+		if part.fn != nil && part.args[0].fn == nil {
+			test.Texts = part.kernel.Texts
+		}
+		tests = append(tests, test)
+	}
+	return tests
+}
+
 // Apply returns the rows that pass. They are valid until the next call.
 func (f *Filter) Apply(ctx context.Context, rows Rows) (Rows, error) {
 	for i := range f.conjuncts {

@@ -70,21 +70,47 @@ func (g *Groups) tupleOf(dst []column.Value, group uint32) {
 	}
 }
 
-// Keys returns a flat vector for each key, with a row for each of these groups.
-// They share text with g, which must gain no more groups.
-func (g *Groups) Keys(groups []uint32) []*column.Vector {
-	vectors := make([]*column.Vector, len(g.keys))
+// eachKey visits each key, with the number of its value for each of these groups.
+func (g *Groups) eachKey(groups []uint32, visit func(k int, ids []uint32)) {
 	prefixes, ids := slices.Clone(groups), make([]uint32, len(groups))
 	for k := len(g.keys) - 1; k > 0; k-- {
 		for i, prefix := range prefixes {
 			pair := g.pairs[k-1].Values.Words[prefix]
 			prefixes[i], ids[i] = uint32(pair>>32), uint32(pair)
 		}
-		vectors[k] = column.Gather(new(column.Scratch), &g.keys[k].Values, ids)
+		visit(k, ids)
 	}
-	if len(vectors) > 0 {
-		vectors[0] = column.Gather(new(column.Scratch), &g.keys[0].Values, prefixes)
+	if len(g.keys) > 0 {
+		visit(0, prefixes)
 	}
+}
+
+// Keys returns a flat vector for each key, with a row for each of these groups.
+// They share text with g, which must gain no more groups.
+func (g *Groups) Keys(groups []uint32) []*column.Vector {
+	vectors := make([]*column.Vector, len(g.keys))
+	g.eachKey(groups, func(k int, ids []uint32) { vectors[k] = column.Gather(new(column.Scratch), &g.keys[k].Values, ids) })
+	return vectors
+}
+
+// CodedKeys is Keys for every group, except that a key with few enough values is coded.
+func (g *Groups) CodedKeys() []*column.Vector {
+	vectors, all := make([]*column.Vector, len(g.keys)), make([]uint32, g.Len())
+	for group := range all {
+		all[group] = uint32(group)
+	}
+	g.eachKey(all, func(k int, ids []uint32) {
+		dict := g.keys[k].Values
+		if dict.Len() > column.MaxDictionary {
+			vectors[k] = column.Gather(new(column.Scratch), &dict, ids)
+			return
+		}
+		dict.Stamp = column.NewStamp()
+		vectors[k] = &column.Vector{Dict: &dict, Codes: make([]uint16, len(ids))}
+		for group, id := range ids {
+			vectors[k].Codes[group] = uint16(id)
+		}
+	})
 	return vectors
 }
 

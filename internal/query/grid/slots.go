@@ -13,6 +13,15 @@ func (g *Grid) Slot(c *Cell, group uint32, coming int) uint32 {
 	return g.slowSlot(c, group, coming)
 }
 
+// Find returns a group's slot in the cell, if it has one.
+func (c *Cell) Find(group uint32) (slot uint32, found bool) {
+	if int(group) < len(c.direct) && c.direct[group] != 0 {
+		return c.direct[group] - 1, true
+	}
+	slot, found = c.sparse[group]
+	return slot, found
+}
+
 // directReach is the longest array of groups worth keeping for a cell with this many members.
 func directReach(members int) int { return 32 + 4*members }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -21,13 +22,36 @@ type Buckets struct {
 	// Calendar, if set, makes Step count days of this zone, which may have 23 or
 	// 25 hours. Offset is then a number of days too.
 	Calendar *time.Location
+	// Shift moves every bucket this much earlier.
+	Shift int64
+	// Cuts, in ascending order, divide the buckets further.
+	Cuts []int64
 }
 
+// Divides reports whether there may be more than one bucket.
+func (b *Buckets) Divides() bool { return b.Step != 0 || len(b.Cuts) > 0 }
+
 // Of returns the bucket that holds t.
-func (b Buckets) Of(t int64) column.Range {
-	if b.Step == 0 {
-		return column.AllTime
+func (b *Buckets) Of(t int64) column.Range {
+	bucket := column.AllTime
+	if b.Step != 0 {
+		bucket = b.stepOf(t + b.Shift)
+		bucket = column.Range{Start: bucket.Start - b.Shift, End: bucket.End - b.Shift}
 	}
+	if len(b.Cuts) == 0 {
+		return bucket
+	}
+	next, _ := slices.BinarySearch(b.Cuts, t+1)
+	if next > 0 {
+		bucket.Start = max(bucket.Start, b.Cuts[next-1])
+	}
+	if next < len(b.Cuts) {
+		bucket.End = min(bucket.End, b.Cuts[next])
+	}
+	return bucket
+}
+
+func (b *Buckets) stepOf(t int64) column.Range {
 	if b.Calendar == nil {
 		start := column.Floor(t+b.Offset, b.Step) - b.Offset
 		return column.Range{Start: start, End: start + b.Step}
@@ -65,7 +89,7 @@ func Midnight(date int64, zone *time.Location) int64 {
 }
 
 // Count returns about how many buckets touch r: exactly, unless they follow a calendar.
-func (b Buckets) Count(r column.Range) uint64 {
+func (b *Buckets) Count(r column.Range) uint64 {
 	if r.Empty() {
 		return 0
 	} else if b.Step == 0 {
@@ -75,7 +99,7 @@ func (b Buckets) Count(r column.Range) uint64 {
 	return (span+uint64(b.Step)/2)/uint64(b.Step) + 1
 }
 
-func (b Buckets) String() string {
+func (b *Buckets) String() string {
 	switch {
 	case b.Step == 0:
 		return "none"

@@ -49,6 +49,8 @@ func (s *Scan) String() string {
 	return text + [...]string{"", " oldest first", " newest first"}[s.Prefer]
 }
 
+func (g *Given) String() string { return g.What }
+
 func (f *Filter) String() string { return "filter " + f.Condition.String() }
 
 func (p *Project) String() string {
@@ -61,16 +63,16 @@ func (p *Project) String() string {
 func (a *Aggregate) String() string {
 	var parts []string
 	for _, call := range a.Calls {
-		arg := ""
-		if call.Arg != nil {
-			arg = call.Arg.String()
-		}
-		parts = append(parts, fmt.Sprintf("%s=%s(%s)", call.Name, call.Func.Name, arg))
+		parts = append(parts, fmt.Sprintf("%s=%s(%s)", call.Name, call.Func.Name, expr.Join(call.Args)))
 	}
 	for _, key := range a.Keys {
 		parts = append(parts, fmt.Sprintf("%s=%s", key.Name, key.Expr))
 	}
-	return fmt.Sprintf("aggregate %s step=%s", strings.Join(parts, " "), a.Buckets)
+	text := fmt.Sprintf("aggregate %s step=%s%s", strings.Join(parts, " "), &a.Buckets, a.Windows)
+	if a.Buckets.Shift != 0 {
+		text += fmt.Sprintf(" shift=%s", time.Duration(a.Buckets.Shift))
+	}
+	return text
 }
 
 func (s *Sort) String() string {

@@ -92,6 +92,8 @@ func pushColumns(n Node, needed []string, allFields bool) {
 		need(n.Filter)
 		slices.Sort(needed)
 		n.Columns, n.AllFields = slices.Compact(needed), allFields
+	case *Given:
+		return
 	case *Filter:
 		need(n.Condition)
 	case *Project:
@@ -101,7 +103,7 @@ func pushColumns(n Node, needed []string, allFields bool) {
 		needed, allFields = nil, false
 		need(Exprs(n.Keys)...)
 		for _, call := range n.Calls {
-			if need(call.Arg); call.Func.State.Timed || n.Buckets.Step != 0 {
+			if need(call.Args...); call.Func.State.Timed || n.Buckets.Step != 0 {
 				needed = append(needed, column.TimeName)
 			}
 		}

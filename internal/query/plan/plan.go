@@ -8,13 +8,14 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/expr"
 )
 
-// Node is a *Scan, *Filter, *Project, *Aggregate or *Sort.
+// Node is a *Scan, *Given, *Filter, *Project, *Aggregate or *Sort.
 type Node interface {
 	// Inputs returns the nodes that feed this one.
 	Inputs() []Node
@@ -50,6 +51,13 @@ type Scan struct {
 	Prefer Direction
 }
 
+// Given is rows that a front end computes, from the results of other plans, before it runs this one.
+type Given struct {
+	What string
+	// From are those plans, each already optimized.
+	From []Node
+}
+
 // Filter keeps the rows for which Condition is true.
 type Filter struct {
 	Input     Node
@@ -71,14 +79,18 @@ type Project struct {
 	FieldPrefix string
 }
 
-// Aggregate makes a row for each group and bucket, with the bucket's start as its
+// Aggregate makes a row for each group and bucket, with the bucket's start, unshifted, as its
 // time. The rows of a group come together, newest first. With neither keys nor
 // buckets there is always exactly one row.
 type Aggregate struct {
 	Input   Node
 	Buckets Buckets
 	Keys    []Named
+	// Calls has just one entry if its function gives samples, which then make the rows.
 	Calls   []Call
+	Windows *Windows
+	// Feeds lets the rows come in any order, in batches that are not to be kept.
+	Feeds bool
 
 	// Fill gives each group every bucket that touches this range, with nulls where
 	// it has no rows. An end at the limit of time stops where the data does, and
@@ -91,13 +103,13 @@ type Aggregate struct {
 type Call struct {
 	Name string
 	Func *agg.Function
-	Arg  *expr.Expr // nil if the function takes none
+	Args []*expr.Expr
 }
 
 // State is what a call accumulates. Calls with equal states share them.
 type State struct {
 	Type *agg.Type
-	Arg  *expr.Expr
+	Args []*expr.Expr
 }
 
 // SortKey is one level of an order. Nulls come last in either direction.
@@ -121,6 +133,9 @@ type Sort struct {
 
 // Inputs implements Node.
 func (*Scan) Inputs() []Node { return nil }
+
+// Inputs implements Node.
+func (g *Given) Inputs() []Node { return g.From }
 
 // Inputs implements Node.
 func (f *Filter) Inputs() []Node { return []Node{f.Input} }
@@ -154,7 +169,7 @@ func Exprs(list []Named) []*expr.Expr {
 // States returns the distinct states of the calls, and for each call which one it finishes.
 func (a *Aggregate) States() (states []State, ofCall []int) {
 	for _, call := range a.Calls {
-		state := State{call.Func.State, call.Arg}
+		state := State{call.Func.State, call.Args}
 		at := state.In(states)
 		if at < 0 {
 			at, states = len(states), append(states, state)
@@ -167,7 +182,7 @@ func (a *Aggregate) States() (states []State, ofCall []int) {
 // In returns the place of an equal state in the list, or -1.
 func (s State) In(list []State) int {
 	for i, other := range list {
-		if s.Type == other.Type && s.Arg.String() == other.Arg.String() {
+		if s.Type.Name == other.Type.Name && slices.EqualFunc(s.Args, other.Args, expr.Same) {
 			return i
 		}
 	}
@@ -175,10 +190,10 @@ func (s State) In(list []State) int {
 }
 
 func (s State) String() string {
-	if s.Arg == nil {
+	if len(s.Args) == 0 {
 		return s.Type.Name
 	}
-	return fmt.Sprintf("%s(%s)", s.Type.Name, s.Arg)
+	return fmt.Sprintf("%s(%s)", s.Type.Name, expr.Join(s.Args))
 }
 
 // Types returns the type of each state.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -174,6 +176,9 @@ func bindIn(args []*expr.Expr) (expr.Kernel, error) {
 	kernel := expr.Kernel{
 		Unary:     func(v value, s *expr.Scratch) value { return someElement(v, s, holds) },
 		MayBeTrue: set.blockTest(),
+	}
+	if !set.null && !set.hasNumber {
+		kernel.Texts = slices.Collect(maps.Keys(set.texts))
 	}
 	if len(set.numbers) == 1 {
 		for only := range set.numbers {

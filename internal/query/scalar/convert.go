@@ -28,6 +28,10 @@ var (
 		}
 		return canonical(v, s)
 	}}))
+	// Exact gives equal numbers one form, and leaves anything else as it is.
+	Exact = unary("exact", func(v value, _ *expr.Scratch) value { return exactKey(v) })
+	// Present holds for any value but null.
+	Present = unary("present", func(v value, _ *expr.Scratch) value { return column.BoolValue(!v.IsNull()) })
 	// Truthy makes a condition of any value.
 	Truthy = unary("truthy", func(v value, s *expr.Scratch) value { return column.BoolValue(toBool(v, s).IsTrue()) })
 	// Milliseconds rounds nanoseconds down.
@@ -76,6 +80,14 @@ var (
 	})
 	ToBool = unary("bool", toBool)
 )
+
+// KeyOf returns the GroupKey of the values that have this text.
+func KeyOf(text string) column.Value {
+	if text == "" {
+		return value{}
+	}
+	return canonical(column.StringValue(text), nil)
+}
 
 func alreadyNumeric(args []*column.Vector, _ *column.Vector) *column.Vector {
 	v, converts := args[0], func(kind column.Kind) bool { return kind == column.Bool || kind == column.String }

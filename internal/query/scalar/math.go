@@ -3,6 +3,7 @@ package scalar
 import (
 	"math"
 	"math/big"
+	"strconv"
 
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/expr"
@@ -52,6 +53,27 @@ var (
 		return finite(math.Log(floatOrNaN(args[0])))
 	})
 )
+
+// BucketBound takes a number, the ends of a range and a width. It gives the upper bound of the number's bucket, or null outside the range.
+var BucketBound = rowwise("bucket_bound", 4, 4, func(args []value, _ *expr.Scratch) value {
+	f, low, high, width := floatOrNaN(args[0]), args[1].Float(), args[2].Float(), args[3].Float()
+	if !(f >= low && f <= high) {
+		return value{}
+	}
+	bound := func(n float64) float64 {
+		// Fifteen digits make three times 0.1 the 0.3 that was meant.
+		rounded, _ := strconv.ParseFloat(strconv.FormatFloat(low+n*width, 'e', 14, 64), 64)
+		return rounded
+	}
+	n := max(1, math.Round((f-low)/width))
+	if width == math.Trunc(width) && low == math.Trunc(low) {
+		bound = func(n float64) float64 { return low + n*width }
+	}
+	if f > bound(n) {
+		n++
+	}
+	return exactKey(finite(min(bound(n), high)))
+})
 
 func finite(f float64) value {
 	if math.IsNaN(f) || math.IsInf(f, 0) {

@@ -53,7 +53,8 @@ func (m *Manager) refusal(use *Use, known []plan.State, now time.Time) string {
 }
 
 // record notes that a query ran, and admits its shape if this is the second time.
-func (m *Manager) record(use *Use, query string, cost time.Duration) {
+// A shape that comes again within one query has not been seen twice.
+func (m *Manager) record(use *Use, query string, cost time.Duration, again bool) {
 	now := m.options.Now()
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
@@ -66,7 +67,7 @@ func (m *Manager) record(use *Use, query string, cost time.Duration) {
 		use.Reason = reason
 		return
 	}
-	if s == nil && !m.sightings.Contains(use.Summary) {
+	if s == nil && (again || !m.sightings.Contains(use.Summary)) {
 		m.sightings.Add(use.Summary, sighting{})
 		use.Reason = "this shape of query is new; a summary is built when it is seen again"
 		return

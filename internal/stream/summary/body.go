@@ -1,9 +1,11 @@
 package summary
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/grid"
 	"github.com/weirdb/weir/internal/query/plan"
@@ -22,7 +24,28 @@ var tierWidths = []int64{
 const (
 	largeTierBytes = 4 << 20
 	rawBytesPerRow = 4
+	// rawBytesPerSample stands in for states that read each row's time and a whole float.
+	rawBytesPerSample = 16
 )
+
+// maxListedValues caps a state that grows with its values. Beyond it, merging costs about as much as scanning.
+const maxListedValues = 10_000
+
+// capError names a state that has outgrown maxListedValues.
+type capError struct{ state plan.State }
+
+func (e *capError) Error() string {
+	return fmt.Sprintf("the state %s outgrew its cap of %d values for one group in a day", e.state, maxListedValues)
+}
+
+func (b *body) checkCaps() error {
+	for i, states := range b.coarsest().cells.States {
+		if listing, ok := states.(agg.Listing); ok && listing.Longest() > maxListedValues {
+			return &capError{b.states[i]}
+		}
+	}
+	return nil
+}
 
 // bodyOverheadBytes stands for all that a summary holds apart from its states.
 const bodyOverheadBytes = 4 << 10
@@ -135,8 +158,12 @@ func (b *body) absorb(changes []change) {
 			t.rows += c.rows
 		}
 	}
+	rowBytes := int64(rawBytesPerRow)
+	if slices.ContainsFunc(b.states, func(s plan.State) bool { return s.Type.Timed }) {
+		rowBytes = rawBytesPerSample
+	}
 	for level := len(b.tiers) - 2; level >= 0; level-- {
-		if t := b.tiers[level]; t.cells.Bytes() > max(largeTierBytes, rawBytesPerRow*t.rows) {
+		if t := b.tiers[level]; t.cells.Bytes() > max(largeTierBytes, rowBytes*t.rows) {
 			b.cutBack(level)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/query/grid"
 	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/storage/table"
 )
 
 // statesPerCheck is how many states are merged between looks at the memory budget and the deadline.
@@ -30,16 +31,19 @@ type cover struct {
 }
 
 // answer fills in use and returns the states for an aggregate, with the scans that complete them.
-func (b *body) answer(ctx context.Context, use *Use, columns []int, seq uint64, account *memory.Account) (*exec.HeadStart, error) {
+func (b *body) answer(ctx context.Context, use *Use, columns []int, snapshot *table.Snapshot, account *memory.Account) (*exec.HeadStart, error) {
 	c := cover{body: b, account: account, used: make([]TierUse, len(b.tiers))}
 	c.result = exec.Grouping{Keys: use.shape.keys, States: use.states}.NewGrid()
 	c.merger = grid.NewMerger(b.groups, c.result.Groups, columns)
 	c.merger.CopyGroups()
 
-	asked := column.Ranges{}.Extend(use.times)
-	covered := b.covered.Intersect(asked)
+	lowestFloor, highestFloor := use.shape.floors(snapshot)
+	asked := column.Ranges{}.Extend(use.times.Intersect(column.Range{Start: lowestFloor, End: column.MaxTime}))
+	built := b.covered.Intersect(asked)
+	removed := use.shape.deletedSince(snapshot, b.applied).Union(column.Ranges{}.Extend(column.Range{Start: lowestFloor, End: highestFloor}))
+	covered, panes := built.Subtract(removed), use.node.Panes()
 	for _, r := range covered {
-		if err := c.fillBuckets(ctx, r, use.node.Buckets); err != nil {
+		if err := c.fillBuckets(ctx, r, &panes); err != nil {
 			return nil, err
 		}
 	}
@@ -54,8 +58,9 @@ func (b *body) answer(ctx context.Context, use *Use, columns []int, seq uint64, 
 		}
 	}
 	scan("cut slices", c.cut, 0)
-	scan("history not yet built", asked.Subtract(covered), 0)
-	if seq > b.applied {
+	scan("history not yet built", asked.Subtract(built), 0)
+	scan("rows were removed", built.Subtract(covered), 0)
+	if snapshot.Seq() > b.applied {
 		scan("rows not yet applied", covered.Subtract(c.cut), b.applied)
 	}
 	for i, tierUse := range c.used {
@@ -75,7 +80,7 @@ func (b *body) answer(ctx context.Context, use *Use, columns []int, seq uint64, 
 func length(r column.Range) float64 { return float64(r.End) - float64(r.Start) }
 
 // fillBuckets covers each bucket of r, leaping over those in which nothing happened.
-func (c *cover) fillBuckets(ctx context.Context, r column.Range, buckets plan.Buckets) error {
+func (c *cover) fillBuckets(ctx context.Context, r column.Range, buckets *plan.Buckets) error {
 	top := len(c.body.tiers) - 1
 	for top > 0 && buckets.Step != 0 && c.body.tiers[top].width > buckets.Step {
 		top--

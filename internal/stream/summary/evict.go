@@ -76,7 +76,11 @@ func (m *Manager) victim() (least *summary, tooMany bool) {
 // states, those go first, and the panels that it already serves may be spared.
 func (m *Manager) giveUp(ctx context.Context, s *summary, cause error) {
 	refused := sighting{m.options.Now().Add(refusalPause), reasonNoRoom}
-	if !errors.Is(cause, memory.ErrTooLarge) {
+	if capped, ok := errors.AsType[*capError](cause); ok {
+		refused.reason = capped.Error() + "; it will be tried again later"
+		m.dropState(ctx, s, capped.state, refused)
+		return
+	} else if !errors.Is(cause, memory.ErrTooLarge) {
 		m.options.Logger.Warn("a summary could not be maintained and was dropped", "summary", s.id, "error", cause)
 		refused.reason = "its summary could not be maintained: " + cause.Error()
 	}
@@ -104,6 +108,25 @@ func (m *Manager) giveUp(ctx context.Context, s *summary, cause error) {
 	} else {
 		m.remove(ctx, s)
 	}
+}
+
+// dropState refuses one state of a summary, and keeps the others.
+func (m *Manager) dropState(ctx context.Context, s *summary, state plan.State, refused sighting) {
+	isDropped := func(other plan.State) bool { return other.In([]plan.State{state}) == 0 }
+	m.mutex.Lock()
+	m.sightings.Add(stateKey(s.id, state), refused)
+	s.demand.keepStates(func(other plan.State, _ time.Time) bool { return !isDropped(other) })
+	m.mutex.Unlock()
+	s.successor = nil
+	kept := slices.DeleteFunc(slices.Clone(s.body.states), isDropped)
+	if len(kept) == 0 {
+		m.remove(ctx, s)
+		return
+	} else if len(kept) < len(s.body.states) {
+		s.replaceBody(s.body.trimmed(s.shape, kept, column.Ranges{column.AllTime}))
+	}
+	m.publish(s)
+	m.wakeMaintainer()
 }
 
 func (m *Manager) remove(ctx context.Context, s *summary) {

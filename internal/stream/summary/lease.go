@@ -61,6 +61,8 @@ func (m *Manager) Begin(ctx context.Context, root plan.Node, account *memory.Acc
 		if node, ok := n.(*plan.Aggregate); ok {
 			if scan, ok := node.Input.(*plan.Scan); ok {
 				lease.Uses = append(lease.Uses, newUse(node, scan))
+			} else if picksRows(node.Input) {
+				lease.Uses = append(lease.Uses, &Use{Reason: "it reads only each object's latest row, which no sum of states can give"})
 			}
 		}
 	})
@@ -81,16 +83,25 @@ func (m *Manager) Begin(ctx context.Context, root plan.Node, account *memory.Acc
 			use.Reason = "the summary does not have these aggregates yet"
 			continue
 		}
-		start, err := s.body.answer(ctx, use, columns, lease.Snapshot.Seq(), account)
+		start, err := s.body.answer(ctx, use, columns, lease.Snapshot, account)
 		if err != nil {
 			lease.Snapshot.Release()
 			return nil, err
 		}
 		if lease.HeadStarts[use.node] = start; !use.Accelerated {
-			use.Reason = "no stored state fits this range and step"
+			use.Reason = s.body.whyUnused(use)
 		}
 	}
 	return lease, nil
+}
+
+// picksRows reports whether a node's rows are chosen by their rank among stored ones.
+func picksRows(n plan.Node) bool {
+	if filter, ok := n.(*plan.Filter); ok {
+		n = filter.Input
+	}
+	_, ok := n.(*plan.Sort)
+	return ok
 }
 
 func newUse(node *plan.Aggregate, scan *plan.Scan) *Use {
@@ -101,7 +112,7 @@ func newUse(node *plan.Aggregate, scan *plan.Scan) *Use {
 	case step != 0 && step < sliceWidth:
 		use.Reason = "the step is shorter than a 10s slice"
 	case use.shape.isTransient(use.states):
-		use.Reason = "the query depends on the current time other than through its range"
+		use.Reason = "the query depends on a subquery's values, or on the current time other than through its range"
 	case scan.Times.Empty():
 		use.Reason = "the range is empty"
 	case len(use.states) > maxStates:
@@ -110,6 +121,17 @@ func newUse(node *plan.Aggregate, scan *plan.Scan) *Use {
 		use.usable = true
 	}
 	return use
+}
+
+func (b *body) whyUnused(use *Use) string {
+	for _, t := range slices.Backward(b.tiers) {
+		if step := use.node.Buckets.Step; t.width <= step && t.since > use.times.Start {
+			return "states as fine as this step would be larger than the rows they cover, and are not kept for this range"
+		} else if t.width <= step {
+			break
+		}
+	}
+	return "no stored state fits this range and step"
 }
 
 // await returns the summaries that exist for these uses, after a bounded wait for any backfill that they need.
@@ -153,9 +175,11 @@ func (s *summary) isBuilding(use *Use) bool {
 // doing that last keeps the backfill from competing with the query's own scan.
 func (l *Lease) Finish(query string, succeeded bool) {
 	l.Snapshot.Release()
+	var seen []string
 	for _, use := range l.Uses {
 		if succeeded && use.usable {
-			l.manager.record(use, query, time.Since(l.started))
+			l.manager.record(use, query, time.Since(l.started), slices.Contains(seen, use.Summary))
+			seen = append(seen, use.Summary)
 		}
 	}
 }

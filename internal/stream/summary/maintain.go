@@ -12,7 +12,6 @@ import (
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/exec"
-	"github.com/weirdb/weir/internal/query/plan"
 	"github.com/weirdb/weir/internal/storage/table"
 )
 
@@ -102,6 +101,9 @@ func (m *Manager) advance(ctx context.Context, snapshot *table.Snapshot, s *summ
 	states, wanted := s.demand.states, s.demand.times
 	m.mutex.Unlock()
 
+	if kept := s.body.withoutRemoved(s.shape, snapshot); kept != s.body {
+		s.replaceBody(kept)
+	}
 	if err := m.catchUp(ctx, snapshot, s, s.body); err != nil {
 		return false, err
 	}
@@ -114,6 +116,7 @@ func (m *Manager) advance(ctx context.Context, snapshot *table.Snapshot, s *summ
 		if s.successor == nil || !containsAll(s.successor.states, states) {
 			s.successor = newBody(s.shape, states, 0)
 		}
+		s.successor = s.successor.withoutRemoved(s.shape, snapshot)
 		target, wanted = s.successor, wanted.Union(s.body.covered)
 		if err := m.catchUp(ctx, snapshot, s, target); err != nil {
 			return false, err
@@ -180,8 +183,7 @@ func (m *Manager) fold(ctx context.Context, snapshot *table.Snapshot, s *summary
 		if len(piece.Times) == 0 {
 			continue
 		}
-		by := exec.Grouping{Buckets: plan.Buckets{Step: t.width}, Keys: s.shape.keys, States: b.states}
-		cells, err := run.Accumulate(ctx, s.shape.scan(b.states), []*exec.Piece{piece}, by)
+		cells, err := run.Accumulate(ctx, s.shape.scan(b.states), []*exec.Piece{piece}, b.grouping(s.shape, t))
 		if errors.Is(err, memory.ErrTooLarge) && level < len(b.tiers)-1 {
 			// Leave these rows to a coarser tier, but if possible not those still to come.
 			end := piece.Times[len(piece.Times)-1].End
@@ -210,7 +212,10 @@ func (m *Manager) fold(ctx context.Context, snapshot *table.Snapshot, s *summary
 		b.covered, b.applied = before.Union(times), snapshot.Seq()
 		s.changed = s.changed || !slices.Equal(before, b.covered)
 	})
-	return nil
+	if err := b.checkCaps(); err != nil {
+		return err
+	}
+	return b.mend(ctx, &run, s, changes)
 }
 
 // alter changes what queries read.

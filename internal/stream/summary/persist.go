@@ -181,7 +181,10 @@ func readDemand(r *codec.Reader) demand {
 func appendBody(dst []byte, b *body) []byte {
 	dst = codec.AppendCount(dst, len(b.states))
 	for _, state := range b.states {
-		dst = expr.Append(codec.AppendString(dst, state.Type.Name), state.Arg)
+		dst = codec.AppendString(dst, state.Type.Name)
+		for _, arg := range state.Args {
+			dst = expr.Append(dst, arg)
+		}
 	}
 	dst = binary.AppendVarint(appendRanges(binary.AppendUvarint(dst, b.applied), b.covered), int64(b.scanTime))
 	dst = b.groups.Append(dst)
@@ -195,8 +198,11 @@ func readBody(r *codec.Reader, s shape, library expr.Library) *body {
 	states := make([]plan.State, r.Index(maxStates+1))
 	for i := range states {
 		name := r.Text()
-		states[i] = plan.State{Type: agg.TypeNamed(name), Arg: expr.Read(r, library)}
-		if states[i].Type == nil || (states[i].Arg == nil) != (states[i].Type == agg.Rows) {
+		state := &states[i]
+		for state.Type = agg.TypeNamed(name); state.Type != nil && len(state.Args) < state.Type.Args; {
+			state.Args = append(state.Args, expr.Read(r, library))
+		}
+		if state.Type == nil || slices.Contains(state.Args, nil) {
 			r.Fail("invalid state %s", strconv.Quote(name))
 			return nil
 		}

@@ -8,6 +8,7 @@
 //   - From its own start on, every tier holds exactly the rows whose time is in the covered
 //     ranges and whose sequence number is at most the applied one. No event-time
 //     watermark exists, so a late or future row is no special case.
+//   - Times with a delete that is not yet applied, or below a retention floor, count as not covered.
 //   - A cell is used only if the whole of it is covered and lies within one bucket.
 //   - A query takes its snapshot while it holds the summary's read lock, so the
 //     summary is never ahead of the snapshot.
@@ -56,7 +57,7 @@ func (s shape) String() string {
 // isTransient reports whether the shape or a state holds a value that will differ when the query is repeated.
 func (s shape) isTransient(states []plan.State) bool {
 	return s.sources.IsTransient() || s.filter.IsTransient() || slices.ContainsFunc(s.keys, (*expr.Expr).IsTransient) ||
-		slices.ContainsFunc(states, func(state plan.State) bool { return state.Arg.IsTransient() })
+		slices.ContainsFunc(states, func(state plan.State) bool { return slices.ContainsFunc(state.Args, (*expr.Expr).IsTransient) })
 }
 
 // bytes estimates the memory that the expressions hold, which a long IN list makes considerable.
@@ -84,7 +85,9 @@ func (s shape) scan(states []plan.State) *plan.Scan {
 		scan.Columns = append(scan.Columns, key.Columns()...)
 	}
 	for _, state := range states {
-		scan.Columns = append(scan.Columns, state.Arg.Columns()...)
+		for _, arg := range state.Args {
+			scan.Columns = append(scan.Columns, arg.Columns()...)
+		}
 	}
 	return scan
 }

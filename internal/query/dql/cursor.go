@@ -1,0 +1,161 @@
+package dql
+
+import (
+	"context"
+	"encoding/base64"
+	"slices"
+	"time"
+
+	"github.com/weirdb/weir/internal/codec"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/exec"
+	"github.com/weirdb/weir/internal/query/expr"
+	"github.com/weirdb/weir/internal/query/plan"
+)
+
+const microsecond = int64(time.Microsecond)
+
+// Cursor asks for a page of raw rows that goes on from an earlier one.
+type Cursor struct {
+	// Time is an epoch in any unit: the range's end for the first page, and then the last page's Next.Time.
+	Time int64
+	// Search asks for Next.After, and After is the last page's, if there was one.
+	Search bool
+	After  string
+}
+
+// Next says where the following page starts.
+type Next struct {
+	// Time is in microseconds, or -1 if there are no more rows.
+	Time int64
+	// After names the last row, whose time in milliseconds is Millis.
+	After  string
+	Millis int64
+}
+
+// paging is how a page of rows is cut for a cursor.
+type paging struct {
+	limit       int
+	newestFirst bool
+	// keys are the hidden columns that hold the sort keys, for a search.
+	keys []int
+	// whole returns every row of a range, for a cursor that counts time.
+	whole func(column.Range) (*Query, error)
+}
+
+// applyCursor narrows a sorted query of raw rows to the page that the request asks for.
+func (c *compiler) applyCursor(q *Query, l *layout, out *output, sort *plan.Sort, rows *plan.Filter) {
+	cursor := c.request.Cursor
+	if only := c.request.only; !only.Empty() {
+		only = c.stored(only)
+		rows.Condition = expr.And(rows.Condition, c.call(c.query, expr.WithinFunc, expr.Column(column.TimeName), intLiteral(only.Start), intLiteral(only.End)))
+	}
+	at, _ := epoch(column.IntValue(cursor.Time))
+	first := cursor.After == "" && (cursor.Time <= 0 || at >= column.Floor(q.Times.End, 1e6) || at >= column.Floor(c.now(), 1e6) && q.Times.End >= column.MaxTime)
+	byTime := sort != nil && expr.Same(sort.Keys[0].Expr, expr.Column(column.TimeName))
+	switch pageable := sort != nil && len(sort.Partition) == 0 && (byTime || cursor.Search); {
+	case cursor.Time <= 0 && !cursor.Search || first && !pageable:
+		return
+	case !pageable:
+		c.failRequest("a cursor pages through raw rows without BY, and cursor_time only in order of time; use limit and offset here")
+	}
+	if l.capRows || sort.Limit == plan.NoLimit {
+		sort.Limit, l.capRows = DefaultRowLimit, false
+	}
+	l.paging = &paging{limit: sort.Limit, newestFirst: sort.Keys[0].Desc}
+	sort.Limit = min(sort.Limit, 1<<53) + 1
+	rest := column.AllTime
+	if cursor.Search {
+		for _, key := range sort.Keys {
+			l.paging.keys = append(l.paging.keys, out.add(key.Expr))
+		}
+		if cursor.After == "" {
+			return
+		}
+		last := c.readAfter(cursor.After, len(sort.Keys))
+		rows.Condition = expr.And(rows.Condition, c.sortsAfter(sort.Keys, last))
+		if at = last[0].Int(); l.paging.newestFirst {
+			at++
+		}
+	} else {
+		at -= c.storedShift()
+		l.paging.whole = c.wholeRange
+	}
+	if byTime && !first {
+		if l.paging.newestFirst {
+			rest.End = at
+		} else {
+			rest.Start = at
+		}
+		rows.Condition = expr.And(rows.Condition, c.call(c.query, expr.WithinFunc, sort.Keys[0].Expr, intLiteral(rest.Start), intLiteral(rest.End)))
+	}
+}
+
+func (c *compiler) wholeRange(r column.Range) (*Query, error) {
+	request := c.request
+	request.Cursor, request.Limit, request.only = Cursor{}, 1<<53, r
+	return Compile(request, c.extent)
+}
+
+func (c *compiler) readAfter(token string, keys int) []column.Value {
+	data, err := base64.RawURLEncoding.DecodeString(token)
+	r, values := codec.NewReader(data), make([]column.Value, keys)
+	for i := range values {
+		values[i] = column.ReadValue(r)
+	}
+	if err != nil || r.Close() != nil {
+		c.failRequest("search_after is not one that this query gave; echo the last reply's, or start again with []")
+	}
+	return values
+}
+
+func (c *compiler) sortsAfter(keys []plan.SortKey, last []column.Value) *expr.Expr {
+	args := make([]*expr.Expr, len(keys))
+	for i, key := range keys {
+		args[i] = key.Expr
+	}
+	return c.call(c.query, expr.Custom("sorts_after", expr.Kernel{Row: func(values []column.Value, _ *expr.Scratch) column.Value {
+		for i, key := range keys {
+			if order := exec.CompareKey(values[i], last[i], key.Desc); order != 0 {
+				return column.BoolValue(order > 0)
+			}
+		}
+		return column.BoolValue(false)
+	}}), args...)
+}
+
+// cut removes the row that shows whether more follow, and says where they start.
+func (p *paging) cut(ctx context.Context, run *exec.Run, table *exec.Result, r *Result, after string) (*Result, error) {
+	r.Next = &Next{Time: -1, After: after}
+	if len(r.Series) == 0 || p.limit == 0 {
+		r.Series = nil
+		return r, nil
+	}
+	s, times := &r.Series[0], r.Vectors[0].Ints()
+	more := s.End > p.limit
+	s.End = min(s.End, p.limit)
+	instant := func(row int) int64 { return column.Floor(times[row], microsecond) }
+	if p.whole != nil && more {
+		// A time cannot say where within one microsecond a page ended, so none is ever split.
+		if s.End = slices.IndexFunc(times, func(t int64) bool { return column.Floor(t, microsecond) == instant(p.limit) }); s.End == 0 {
+			q, err := p.whole(column.Range{Start: instant(0), End: instant(0) + microsecond})
+			if err != nil {
+				return nil, err
+			}
+			all, err := q.produce(ctx, run)
+			if err != nil {
+				return nil, err
+			}
+			all.Next, r, s, times = r.Next, all, &all.Series[0], all.Vectors[0].Ints()
+		}
+		if r.Next.Time = instant(s.End-1) / microsecond; !p.newestFirst {
+			r.Next.Time++
+		}
+	}
+	var token []byte
+	for _, key := range p.keys {
+		token = column.AppendValue(token, table.Vectors[key].At(s.End-1))
+	}
+	r.Next.After, r.Next.Millis = base64.RawURLEncoding.EncodeToString(token), column.Floor(times[s.End-1], 1e6)/1e6
+	return r, nil
+}

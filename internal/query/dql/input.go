@@ -1,0 +1,205 @@
+package dql
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/dql/syntax"
+	"github.com/weirdb/weir/internal/query/exec"
+	"github.com/weirdb/weir/internal/query/expr"
+	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/query/scalar"
+)
+
+// read returns the rows of the query's sources that pass its conditions, at these stored times.
+// Stored rows are read c.shift earlier by the caller's choice of times; subqueries shift themselves.
+func (c *compiler) read(times column.Range) plan.Node {
+	if c.derive != nil {
+		return &plan.Filter{Input: c.derivedRows(), Condition: c.where()}
+	}
+	sources, _ := c.sources()
+	where := c.where()
+	scan := &plan.Scan{Tables: c.tables(where), Times: times.Intersect(column.Range{Start: column.MinTime, End: column.MaxTime - c.shift})}
+	if !c.namespace.latestOnly {
+		return &plan.Filter{Input: scan, Condition: expr.And(sources, where)}
+	}
+	latest := &plan.Sort{
+		Input: &plan.Filter{Input: scan, Condition: sources}, Limit: 1,
+		Partition: []*expr.Expr{expr.Column(column.SourceName), c.call(c.query, scalar.GroupKey, expr.Column(objectName))},
+		Keys:      []plan.SortKey{{Expr: expr.Column(column.TimeName), Desc: true}, {Expr: expr.Column(column.SeqName), Desc: true}},
+	}
+	return &plan.Filter{Input: latest, Condition: where}
+}
+
+// objectName, with the source, tells objects apart.
+const objectName = "name"
+
+// storedShift is how much earlier than their shown times the rows that read gives are.
+func (c *compiler) storedShift() int64 {
+	if c.derive != nil {
+		return 0
+	}
+	return c.shift
+}
+
+// stored returns the times of the rows that are shown in a range. Open ends stay open.
+func (c *compiler) stored(shown column.Range) column.Range {
+	shift := c.storedShift()
+	if shown.End < column.MaxTime {
+		shown.End = max(shown.End, column.MinTime+shift) - shift
+	}
+	shown.Start = max(shown.Start, column.MinTime+shift) - shift
+	return shown
+}
+
+// extentOf returns the smallest range that holds the shown times of the rows in r.
+func (c *compiler) extentOf(r column.Range) column.Range {
+	if c.derive != nil {
+		return c.derivation().extent()
+	}
+	terms, steps, plans := c.root().terms, c.steps, c.filterPlans
+	var data column.Range
+	var err error
+	plan.Walk(plan.Optimize(c.read(c.stored(r))), func(n plan.Node) {
+		if scan, ok := n.(*plan.Scan); ok {
+			data, err = c.extent(scan)
+		}
+	})
+	if c.root().terms, c.steps, c.filterPlans = terms, steps, plans; err != nil {
+		panic(refusal{err})
+	} else if data.Empty() {
+		return data
+	}
+	return column.Range{Start: data.Start + c.shift, End: data.End + c.shift}
+}
+
+// subqueries returns the sources that are queries and supply rows.
+func (c *compiler) subqueries() (queries []*syntax.Query) {
+	var other syntax.Expr
+	for _, source := range c.query.Sources {
+		if query, ok := source.(*syntax.Query); !ok {
+			other = source
+		} else if filterAlias(query) == "" {
+			queries = append(queries, query)
+		}
+	}
+	if other != nil && len(queries) > 0 {
+		c.fail(other, "stored sources and subqueries cannot be read together", "make this source a subquery too, or name the other's column @__sub_x to use it in IN")
+	}
+	return queries
+}
+
+// deriveFrom makes the query read the joined results of others.
+func (c *compiler) deriveFrom(queries []*syntax.Query) {
+	c.derive = func(request Request) *Query {
+		inputs := make([]*Query, len(queries))
+		for i, query := range queries {
+			inputs[i] = c.child(query, request).compile(query)
+		}
+		if len(inputs) == 1 {
+			return inputs[0]
+		}
+		return c.joined(c.query, inputs)
+	}
+}
+
+// derivation returns the query whose result this one reads, at the current shift.
+func (c *compiler) derivation() *Query {
+	if c.derivations[c.shift] == nil {
+		if c.derivations == nil {
+			c.derivations = map[int64]*Query{}
+		}
+		c.derivations[c.shift] = c.derive(c.innerRequest(c.inherited))
+	}
+	return c.derivations[c.shift]
+}
+
+func (c *compiler) derivedRows() plan.Node {
+	inner, keep := c.derivation(), c.kept
+	return c.given("subquery", []*Query{inner}, c.clamped, func(ctx context.Context, run *exec.Run) (*Result, error) {
+		r, err := inner.produce(ctx, run)
+		if err != nil || r.single || keep == column.AllTime {
+			return r, err
+		}
+		return r.keepRows(ctx, run.Account, func(row int) bool {
+			t := r.Vectors[0].Ints()[row]
+			return t+max(int64(inner.Step), 1) > keep.Start && t < keep.End
+		})
+	})
+}
+
+// given returns a node for the rows of a result, which is produced before the query's own plan runs.
+func (c *compiler) given(what string, from []*Query, within column.Range, produce producer) plan.Node {
+	node := &plan.Given{What: what, From: plansOf(from)}
+	c.steps = append(c.steps, func(ctx context.Context, run *exec.Run) error {
+		r, err := produce(ctx, run)
+		if err != nil {
+			return err
+		} else if run.Given == nil {
+			run.Given = map[*plan.Given][]column.Columns{}
+		}
+		run.Given[node], err = r.batches(run.Account, within)
+		return err
+	})
+	return node
+}
+
+func plansOf(queries []*Query) (plans []plan.Node) {
+	for _, q := range queries {
+		plans = append(plans, q.Plan)
+	}
+	return plans
+}
+
+// joined returns the join of several queries.
+func (c *compiler) joined(at syntax.Node, inputs []*Query) *Query {
+	q := &Query{Plan: &plan.Given{What: "join on time and keys", From: plansOf(inputs)}, Times: inputs[0].Times, name: inputs[0].name, joined: true}
+	for _, input := range inputs {
+		sorted := slices.Sorted(slices.Values(input.groupBy))
+		if len(q.groupBy) == 0 {
+			q.groupBy = input.groupBy
+		} else if len(sorted) > 0 && !slices.Equal(sorted, slices.Sorted(slices.Values(q.groupBy))) {
+			c.fail(at, "queries are joined on their BY keys, but one has "+strings.Join(q.groupBy, ", ")+" and another "+strings.Join(input.groupBy, ", "),
+				"give them the same keys, or one of them none")
+		}
+		if input.name != q.name {
+			q.name = ""
+		}
+		q.Times = hull(q.Times, input.Times)
+		q.Step, q.Window = max(q.Step, input.Step), max(q.Window, input.Window)
+	}
+	q.extent = func() (data column.Range) {
+		for _, input := range inputs {
+			data = hull(data, input.extent())
+		}
+		return data
+	}
+	q.produce = func(ctx context.Context, run *exec.Run) (*Result, error) {
+		results := make([]*Result, len(inputs))
+		for i, input := range inputs {
+			var err error
+			if results[i], err = input.produce(ctx, run); err != nil {
+				return nil, err
+			}
+		}
+		r, err := join(ctx, run.Account, q.groupBy, results)
+		if errors.Is(err, errRepeatedTime) {
+			err = c.errorAt(at, err.Error(), "give each query an aggregate, or BY keys that tell its rows apart")
+		}
+		return r, err
+	}
+	return q
+}
+
+// hull returns the smallest range that holds both.
+func hull(a, b column.Range) column.Range {
+	if a.Empty() {
+		return b
+	} else if b.Empty() {
+		return a
+	}
+	return column.Range{Start: min(a.Start, b.Start), End: max(a.End, b.End)}
+}

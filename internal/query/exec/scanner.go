@@ -1,0 +1,107 @@
+package exec
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/expr"
+)
+
+// scanner is one worker of a scan.
+type scanner struct {
+	filter *expr.Expr
+	wants  func(column.Bounds) bool
+	next   consumer
+	picked []uint16
+}
+
+func (s *scanner) readAll(ctx context.Context, tasks []task) error {
+	for i := range tasks {
+		if s.wants != nil && !s.wants(tasks[i].bounds) {
+			continue
+		}
+		if err := s.read(ctx, &tasks[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *scanner) read(ctx context.Context, t *task) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if may, err := expr.MayMatch(ctx, s.filter, t.block); err != nil || !may {
+		t.piece.SkippedRows.Add(int64(t.bounds.Rows))
+		return err
+	}
+	span := t.bounds.Times()
+	wanted := t.piece.Times.Overlapping(span)
+	if len(wanted) == 1 && wanted[0].Intersect(span) == span {
+		return s.send(ctx, t, expr.All(t.block))
+	}
+	times, err := t.block.Column(ctx, column.TimeName)
+	if err != nil || len(wanted) == 0 {
+		return err
+	}
+	rows := expr.All(t.block)
+	if t.bounds.BySeries {
+		rows.Picked = s.pickTimes(times.Ints(), wanted)
+		return s.send(ctx, t, rows)
+	}
+	for i := 0; i < len(wanted) && err == nil; i++ {
+		rows.Start, _ = slices.BinarySearch(times.Ints(), wanted[i].Start)
+		rows.End, _ = slices.BinarySearch(times.Ints(), wanted[i].End)
+		err = s.send(ctx, t, rows)
+	}
+	return err
+}
+
+// pickTimes selects the rows at the wanted times, which ascend only within each series.
+func (s *scanner) pickTimes(times []int64, wanted column.Ranges) []uint16 {
+	picked, n := column.Resize(s.picked, len(times)), 0
+	at := 0
+	for row, t := range times {
+		if row > 0 && t < times[row-1] {
+			at = 0
+		}
+		for at < len(wanted)-1 && t >= wanted[at].End {
+			at++
+		}
+		if picked[n] = uint16(row); t >= wanted[at].Start && t < wanted[at].End {
+			n++
+		}
+	}
+	s.picked = picked
+	return picked[:n]
+}
+
+func (s *scanner) send(ctx context.Context, t *task, rows expr.Rows) error {
+	if t.bounds.MinSeq <= t.piece.AfterSeq && rows.Len() > 0 {
+		if err := s.keepNewer(ctx, &rows, t.piece.AfterSeq); err != nil {
+			return err
+		}
+	}
+	if rows.Len() == 0 {
+		return nil
+	}
+	t.piece.Rows.Add(int64(rows.Len()))
+	return s.next(ctx, rows)
+}
+
+// keepNewer may narrow in place, since a row is written no later than it is read.
+func (s *scanner) keepNewer(ctx context.Context, rows *expr.Rows, afterSeq uint64) error {
+	seqs, err := rows.From.Column(ctx, column.SeqName)
+	if err != nil {
+		return err
+	}
+	s.picked = slices.Grow(s.picked[:0], 1) // Never nil, which would pick every row.
+	for i := range rows.Len() {
+		if row := rows.Row(i); seqs.Words[row] > afterSeq {
+			s.picked = append(s.picked, uint16(row))
+		}
+	}
+	rows.Picked = s.picked
+	return nil
+}
