@@ -27,11 +27,11 @@ type serveCommand struct {
 	Pprof        bool          `help:"Serve profiles at /debug/pprof/."`
 	Extract      bool          `help:"Store the fields of agents' log lines that are JSON or logfmt."`
 
-	Syslog syslogFlags `embed:""`
+	Retention retentionFlags `embed:""`
+	Syslog    syslogFlags    `embed:""`
 
 	Postgres  string `hidden:"" default:"off"`
 	Kafka     string `hidden:"" default:"off"`
-	Retention string `hidden:""`
 	Warehouse string `hidden:""`
 	Etcd      string `hidden:""`
 }
@@ -49,14 +49,13 @@ func (c *serveCommand) Validate() error {
 		return unsupported("--postgres, other than off,")
 	case c.Kafka != "off":
 		return unsupported("--kafka, other than off,")
-	case c.Retention != "":
-		return unsupported("--retention")
 	case c.Warehouse != "":
 		return unsupported("--warehouse")
 	case c.Etcd != "":
 		return unsupported("--etcd")
 	}
-	return cmp.Or(checkLimits(c.Memory, c.QueryTimeout), server.CheckData(c.Data))
+	_, err := c.Retention.limits()
+	return cmp.Or(err, checkLimits(c.Memory, c.QueryTimeout), server.CheckData(c.Data))
 }
 
 func checkLimits(size config.Size, queryTimeout time.Duration) error {
@@ -70,6 +69,10 @@ func checkLimits(size config.Size, queryTimeout time.Duration) error {
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
+	retention, err := c.Retention.limits()
+	if err != nil {
+		return err
+	}
 	listener, err := server.Listen(c.HTTP, c.Token != "" || c.Insecure)
 	if err != nil {
 		return err
@@ -77,7 +80,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	server.LimitMemory(int64(c.Memory))
 	options := server.Options{
 		Data: c.Data, Demo: c.Demo, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
-		DB:  db.Options{Memory: int64(c.Memory), QueryTimeout: c.QueryTimeout},
+		DB:  db.Options{Memory: int64(c.Memory), QueryTimeout: c.QueryTimeout, Retention: retention},
 		API: httpapi.Options{Token: c.Token, Profiling: c.Pprof, Extract: c.Extract},
 	}
 	if !c.Demo {

@@ -50,6 +50,7 @@ type Options struct {
 	// Memory is what the whole process may use.
 	Memory       int64
 	QueryTimeout time.Duration
+	Retention    []table.Limit
 	Now          func() time.Time
 	Logger       *slog.Logger
 
@@ -87,6 +88,7 @@ func Open(ctx context.Context, objects objstore.Store, options Options) (*DB, er
 	}
 	store, err := table.Open(ctx, objects, table.Options{
 		HeadBytes: share(headShare), CacheBytes: share(cacheShare), Now: options.Now, Logger: options.Logger, Manual: options.Manual,
+		Retention: options.Retention, CompileFilter: compileFilter,
 	})
 	if err != nil {
 		return nil, err

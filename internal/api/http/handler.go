@@ -78,6 +78,7 @@ func New(options Options) *Handler {
 		{"/v1/write/{category}", post, tokenFirst, h.serveWrite},
 		{"/v1/query/raw", post, tokenInBody, h.serveRawQuery},
 		{"/v1/query", slices.Concat(get, post), tokenInBody, h.serveQuery},
+		{"/v1/delete", post, tokenInBody, h.serveDelete},
 		{"/v1/summaries", get, tokenFirst, serveSummaries},
 		{"/v1/summaries/{id}", []string{http.MethodDelete}, tokenFirst, dropSummary},
 		{"/", nil, public, serveNotFound},
@@ -167,6 +168,7 @@ POST   /_bulk                 Elasticsearch
 POST   /write                 InfluxDB; also /api/v2/write
 GET    /v1/query?q=DQL        one query; also start, end, step, tz, format=json|csv|table
 POST   /v1/query/raw          {"queries": [{"query": "DQL"}]}
+POST   /v1/delete?q=SELECTOR  delete rows; also start, end, tz, dry_run
 GET    /v1/summaries          what is maintained, and what it saves
 DELETE /v1/summaries/{id}     drop one summary
 GET    /ready                 200 once recovered

@@ -111,6 +111,7 @@ func (c databaseCollector) Collect(out chan<- prometheus.Metric) {
 	counter("store_seal_failures_total", "Failed seals.", store.SealFailures)
 	counter("store_compaction_failures_total", "Failed compactions.", store.CompactionFailures)
 	counter("store_collect_failures_total", "Failed deletions of unused objects.", store.CollectFailures)
+	collectRemovals(out, store, gauge, counter)
 
 	gauge("cache_bytes", "Memory held by the segment cache.", store.Cache.Bytes)
 	gauge("cache_limit_bytes", "Limit of the segment cache.", store.Cache.Limit)

@@ -83,7 +83,7 @@ func (p *parameters) instant(name string, now time.Time, zone *time.Location) ti
 	if instant, ok := dql.ParseInstant(text, zone); ok {
 		return instant
 	}
-	if ago, ok := parseDuration(strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(text, "now-"), "-"), " ago")); ok {
+	if ago, ok := ParseDuration(strings.TrimSuffix(strings.TrimPrefix(strings.TrimPrefix(text, "now-"), "-"), " ago")); ok {
 		return now.Add(-ago)
 	}
 	p.fail("%s %.40q is not a time; use an epoch, a date such as 2025-03-01T08:00:00Z, now, or a duration ago such as 6h", name, text)
@@ -101,8 +101,8 @@ func (p *parameters) closeStrictly() error {
 	return p.err
 }
 
-// parseDuration reads Go's spellings, such as 1.5s, and DQL's, such as 7d.
-func parseDuration(text string) (time.Duration, bool) {
+// ParseDuration reads Go's spellings, such as 1.5s, and DQL's, such as 7d.
+func ParseDuration(text string) (time.Duration, bool) {
 	if d, err := time.ParseDuration(text); err == nil {
 		return d, d >= 0
 	}

@@ -102,7 +102,7 @@ func (k *keys) count(name string) int {
 
 func (k *keys) duration(name string) time.Duration {
 	text := k.text(name)
-	d, ok := parseDuration(cmp.Or(text, "0"))
+	d, ok := ParseDuration(cmp.Or(text, "0"))
 	if !ok {
 		k.fail("%s must be a duration such as 30s or 7d, not %.40q", name, text)
 	}

@@ -1,0 +1,107 @@
+package db
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/weirdb/weir/internal/codec"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/exec"
+	"github.com/weirdb/weir/internal/query/expr"
+	"github.com/weirdb/weir/internal/query/scalar"
+	"github.com/weirdb/weir/internal/storage/table"
+)
+
+// encodeFilter returns a delete's filter for one index, as the store keeps it.
+func encodeFilter(condition *expr.Expr, index string) ([]byte, error) {
+	if condition == nil {
+		return nil, nil
+	}
+	bound, err := bindIndex(condition, expr.Literal(column.StringValue(index)))
+	if bound = expr.And(bound); bound == nil {
+		return nil, err
+	}
+	return expr.Append(nil, bound), nil
+}
+
+// bindIndex replaces the column that names the index, which a scan adds and storage lacks.
+func bindIndex(e, index *expr.Expr) (_ *expr.Expr, err error) {
+	if !slices.Contains(e.Columns(), column.TableName) {
+		return e, nil
+	}
+	fn, args := e.AsCall()
+	if fn == nil {
+		return index, nil
+	}
+	args = slices.Clone(args)
+	for i := range args {
+		if args[i], err = bindIndex(args[i], index); err != nil {
+			return nil, err
+		}
+	}
+	return expr.Call(fn, args...)
+}
+
+// storedFilter runs a delete's filter for the store, with the evaluator of queries.
+type storedFilter struct {
+	condition *expr.Expr
+
+	mu     sync.Mutex
+	source func(string) bool // nil if any may match
+}
+
+func compileFilter(encoded []byte) (table.Filter, error) {
+	r := codec.NewReader(encoded)
+	f := &storedFilter{condition: expr.Read(r, scalar.Lookup)}
+	if err := r.Close(); err != nil {
+		return nil, err
+	}
+	onSource := slices.DeleteFunc(slices.Clone(expr.Conjuncts(f.condition)), func(e *expr.Expr) bool {
+		return !slices.Equal(e.Columns(), []string{column.SourceName})
+	})
+	if len(onSource) > 0 {
+		f.source = expr.Matcher(expr.And(onSource...))
+	}
+	return f, nil
+}
+
+func (f *storedFilter) mayMatchSource(name string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.source == nil || f.source(name)
+}
+
+func (f *storedFilter) MayMatch(ctx context.Context, block column.Block) (may bool, err error) {
+	defer exec.CatchPanic(&err)
+	if !f.mayMatchSource(block.Bounds().Source) {
+		return false, nil
+	}
+	return expr.MayMatch(ctx, f.condition, block)
+}
+
+func (f *storedFilter) Match(ctx context.Context, block column.Block, found func(row int)) (err error) {
+	defer exec.CatchPanic(&err)
+	return matchRows(ctx, expr.NewFilter(f.condition), expr.All(block), found)
+}
+
+// matchRows halves the rows while the filter makes too much text of them. A pending
+// delete runs in every query and seal, so it must not fail on how rows are batched;
+// a row that is too much by itself does not match.
+func matchRows(ctx context.Context, filter *expr.Filter, rows expr.Rows, found func(row int)) error {
+	passed, err := filter.Apply(ctx, rows)
+	if !errors.Is(err, expr.ErrResultTooLarge) {
+		for i := 0; err == nil && i < passed.Len(); i++ {
+			found(passed.Row(i))
+		}
+		return err
+	}
+	if rows.Len() == 1 {
+		return nil
+	}
+	first, second := rows, rows
+	first.End = rows.Start + rows.Len()/2
+	second.Start = first.End
+	return errors.Join(matchRows(ctx, filter, first, found), matchRows(ctx, filter, second, found))
+}
