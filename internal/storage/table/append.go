@@ -40,7 +40,7 @@ type Ack struct {
 	Refused []Refusal
 }
 
-// Refusal counts rows that the store will not hold, however often they are sent.
+// Refusal counts rows that the store will not hold, so that sending them again is of no use.
 type Refusal struct {
 	Cause   string // a short constant, fit for a metric's label
 	Message string
@@ -74,14 +74,7 @@ func (s *Store) write(ctx context.Context, w Write) (Ack, error) {
 		}
 	}
 	refused := s.refuseExpired(rec)
-	if w.Key == "" && len(rec.batches) == 0 {
-		return Ack{Seq: s.currentView().active.Seq, Receipt: w.Receipt, Refused: refused}, nil
-	}
-	if w.Key == "" {
-		if err := s.readyToWrite(ctx); err != nil {
-			return Ack{}, err
-		}
-	} else {
+	if w.Key != "" {
 		hash := hashKey(w.Key)
 		if err := s.lockKey(ctx, hash); err != nil {
 			return Ack{}, err
@@ -91,7 +84,20 @@ func (s *Store) write(ctx context.Context, w Write) (Ack, error) {
 			return ack, err
 		}
 		rec.key = &keyEntry{hash: hash, expires: s.options.Now().Add(cmp.Or(w.KeyLifetime, keyLifetime)).UnixNano(), receipt: string(w.Receipt)}
+	}
+	beyondLimit, err := s.refuseNewSeries(ctx, rec)
+	if err != nil {
+		return Ack{}, err
+	}
+	switch refused = append(refused, beyondLimit...); {
+	case rec.key != nil:
 		rec.key.refused = slices.Clone(refused)
+	case len(rec.batches) == 0:
+		return Ack{Seq: s.currentView().active.Seq, Receipt: w.Receipt, Refused: refused}, nil
+	default:
+		if err := s.readyToWrite(ctx); err != nil {
+			return Ack{}, err
+		}
 	}
 
 	size := rec.bytes()

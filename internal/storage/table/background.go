@@ -96,17 +96,19 @@ func (s *Store) backgroundJobs() []job {
 	}
 }
 
-// untilDone rests a step that found nothing to do until the catalog changes.
+// untilDone rests a step that found nothing to do until the catalog changes,
+// or for Options.SealAge, after which a day may have become quiet.
 func (s *Store) untilDone(step func(context.Context) (bool, error)) func(context.Context) (bool, error) {
 	var done *catalog
+	var doneAt time.Time
 	return func(ctx context.Context) (bool, error) {
 		current := s.currentView().catalog
-		if !s.claimed.Load() || current == done {
+		if !s.claimed.Load() || current == done && s.options.Now().Sub(doneAt) < s.options.SealAge {
 			return false, nil
 		}
 		more, err := step(ctx)
 		if !more && err == nil {
-			done = current
+			done, doneAt = current, s.options.Now()
 		}
 		return more, err
 	}

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"sync/atomic"
 
-	"github.com/weirdb/weir/internal/storage/segment"
 	"github.com/weirdb/weir/internal/storage/wal"
 )
 
@@ -97,8 +96,8 @@ func (c *catalog) state() state {
 }
 
 // files returns the names of the catalog's objects, with the readers of segments.
-func (c *catalog) files() map[string]*segment.Segment {
-	files := make(map[string]*segment.Segment, len(c.segments)+len(c.keyFiles))
+func (c *catalog) files() map[string]segmentReader {
+	files := make(map[string]segmentReader, len(c.segments)+len(c.keyFiles))
 	for _, file := range c.segments {
 		files[file.Name] = file.reader
 	}
@@ -131,7 +130,7 @@ func (s *Store) install(next *catalog) {
 }
 
 // fileEnding matches the epoch and the counter that make a file's name unique.
-var fileEnding = regexp.MustCompile(`(?:^|_)(\d+)-\d+\.(?:parquet|keys)$`)
+var fileEnding = regexp.MustCompile(`(?:^|_)(\d+)-\d+\.(?:parquet|series|keys)$`)
 
 // putFile stores data under a new name. The file is garbage until it is published.
 func (s *Store) putFile(ctx context.Context, prefix, extension string, data []byte) (string, error) {

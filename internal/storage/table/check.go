@@ -10,6 +10,7 @@ import (
 	"github.com/weirdb/weir/internal/storage/manifest"
 	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/segment"
+	"github.com/weirdb/weir/internal/storage/series"
 	"github.com/weirdb/weir/internal/storage/wal"
 )
 
@@ -119,13 +120,27 @@ func (c *checker) checkSegments(ctx context.Context, m manifest.Manifest[state])
 		}
 		c.Rows += int64(entry.Info.Rows)
 		data, err := c.objects.Get(ctx, entry.Name)
-		if c.failed(entry.Name, markDamage(entry.Name, err)) || c.failed(entry.Name, segment.Verify(entry.Name, data, entry.Info)) {
-			continue
-		}
-		if batches, err := segment.Decode(entry.Name, data, entry.Info); !c.failed(entry.Name, err) {
-			c.failed(entry.Name, seen.addRows(batches, m.State.Seq))
+		if !c.failed(entry.Name, markDamage(entry.Name, err)) {
+			c.failed(entry.Name, checkSegment(ctx, entry, data, seen, m.State.Seq))
 		}
 	}
+}
+
+func checkSegment(ctx context.Context, entry segmentEntry, data []byte, seen seqSet, lastSeq uint64) error {
+	const cacheBytes = 32 << 20
+	verify := segment.Verify
+	if entry.Info.BySeries {
+		verify = series.Verify
+	}
+	file, err := segment.InMemory(entry.Name, data, entry.Info)
+	if err = cmp.Or(err, verify(entry.Name, data, entry.Info)); err != nil {
+		return err
+	}
+	blocks, err := newSegmentReader(file, segment.NewCache(cacheBytes)).Blocks(ctx, nil, column.Selection{Times: column.Ranges{column.AllTime}})
+	if err != nil {
+		return err
+	}
+	return seen.addRows(ctx, blocks, lastSeq)
 }
 
 // seqSet has a bit for each sequence number, in pages, since retention leaves most numbers unused.
@@ -142,10 +157,14 @@ func (s seqSet) add(seq uint64) (isNew bool) {
 	return isNew
 }
 
-func (s seqSet) addRows(batches []*column.Batch, last uint64) error {
-	for _, b := range batches {
-		for row := range b.Len() {
-			seq := b.Seq(row)
+func (s seqSet) addRows(ctx context.Context, blocks []column.Block, last uint64) error {
+	var buffer column.Vector
+	for _, b := range blocks {
+		seqs, err := column.Borrow(ctx, b, column.SeqName, &buffer)
+		if err != nil {
+			return err
+		}
+		for _, seq := range seqs.Words {
 			if seq == 0 || seq > last {
 				return fmt.Errorf("it holds row %d, but the sealed rows are 1 to %d", seq, last)
 			}

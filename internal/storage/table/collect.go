@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/internal/storage/objstore"
-	"github.com/weirdb/weir/internal/storage/segment"
 	"github.com/weirdb/weir/internal/storage/wal"
 )
 
@@ -19,7 +18,7 @@ const sweepEvery = time.Hour
 // collector tracks what may be deleted. It is guarded by the maintenance lock.
 type collector struct {
 	// garbage is the files not in the current catalog, with the readers of any that were.
-	garbage map[string]*segment.Segment
+	garbage map[string]segmentReader
 	// retired is the earlier catalogs that may still have readers.
 	retired []*catalog
 	// trimmed says that no manifest or log object has been superseded since the last pass.
@@ -125,7 +124,7 @@ func (c *collector) deleteGarbage(ctx context.Context, objects objstore.Store) e
 	if len(c.garbage) == 0 {
 		return nil
 	}
-	inUse := map[string]*segment.Segment{}
+	inUse := map[string]segmentReader{}
 	for _, old := range c.retired {
 		maps.Copy(inUse, old.files())
 	}

@@ -34,6 +34,9 @@ func (s *Store) compactNext(ctx context.Context, eager bool) (bool, error) {
 	current := s.currentView().catalog
 	inputs := pickCompaction(current.segments, s.options.SegmentBytes, eager)
 	if inputs == nil {
+		inputs = pickSeriesCompaction(current.segments, s.options.SegmentBytes, eager, s.options.Now().Add(-quietSeals*s.options.SealAge))
+	}
+	if inputs == nil {
 		return false, nil
 	}
 	if err := s.fold(ctx, current, inputs); err != nil {
@@ -50,46 +53,59 @@ func (s *Store) compactNext(ctx context.Context, eager bool) (bool, error) {
 
 // fold replaces segments of one table with new ones that hold their live rows.
 func (s *Store) fold(ctx context.Context, current *catalog, inputs []*segmentFile) error {
-	var batches []*column.Batch
-	var size int64
-	for _, input := range inputs {
-		decoded, err := s.readSegment(ctx, input.segmentEntry)
-		if err != nil {
-			input.damaged = isCorrupt(err)
-			return err
-		}
-		batches, size = append(batches, decoded...), size+input.Info.DecodedSize
+	merge := s.mergeDecoded
+	if inputs[0].Info.BySeries {
+		merge = s.mergeSeries
 	}
-	id := inputs[0].Table
-	written, removed, err := s.writeLive(ctx, id, batches, size, s.newMask(current, id, current.pending), current.Seq)
+	written, removed, err := merge(ctx, current, inputs)
 	if err != nil {
 		return err
 	}
 	return s.publish(ctx, current.with(append(without(current.segments, inputs), written...), removed))
 }
 
-// pickCompaction returns segments of one table and day whose decoded size is at
-// most budget, or nil. A segment is small if fanIn of its size fit the budget.
-func pickCompaction(segments []*segmentFile, budget int64, eager bool) []*segmentFile {
-	type class struct {
-		table ID
-		day   int64
-		tier  int
-	}
-	classOf := func(file *segmentFile) class {
-		if eager {
-			return class{table: file.Table, day: file.day()}
+// mergeDecoded stores the live rows of Parquet segments, and counts the others.
+func (s *Store) mergeDecoded(ctx context.Context, current *catalog, inputs []*segmentFile) ([]*segmentFile, uint64, error) {
+	var batches []*column.Batch
+	var size int64
+	for _, input := range inputs {
+		decoded, err := s.readSegment(ctx, input.segmentEntry)
+		if err != nil {
+			input.damaged = isCorrupt(err)
+			return nil, 0, err
 		}
-		return class{file.Table, file.day(), (bits.Len64(uint64(file.Info.DecodedSize/lowestTierBytes)) + 1) / 2}
+		batches, size = append(batches, decoded...), size+input.Info.DecodedSize
+	}
+	id := inputs[0].Table
+	return s.writeLive(ctx, id, batches, size, s.newMask(current, id, current.pending), current.Seq)
+}
+
+// compactionClass is what segments must share to be folded together.
+type compactionClass struct {
+	table ID
+	day   int64
+	tier  int
+}
+
+func tierOf(size int64) int { return (bits.Len64(uint64(size/lowestTierBytes)) + 1) / 2 }
+
+// pickCompaction returns Parquet segments of one table and day whose decoded size is
+// at most budget, or nil. A segment is small if fanIn of its size fit the budget.
+func pickCompaction(segments []*segmentFile, budget int64, eager bool) []*segmentFile {
+	classOf := func(file *segmentFile) compactionClass {
+		if eager {
+			return compactionClass{table: file.Table, day: file.day()}
+		}
+		return compactionClass{file.Table, file.day(), tierOf(file.Info.DecodedSize)}
 	}
 	needed := fanIn
 	if eager {
 		needed = 2
 	}
-	groups := map[class][]*segmentFile{}
-	var ready *class
+	groups := map[compactionClass][]*segmentFile{}
+	var ready *compactionClass
 	for _, file := range segments {
-		if file.damaged || file.Info.DecodedSize > budget/fanIn {
+		if file.damaged || file.Info.BySeries || file.Info.DecodedSize > budget/fanIn {
 			continue
 		}
 		c := classOf(file)
@@ -100,11 +116,15 @@ func pickCompaction(segments []*segmentFile, budget int64, eager bool) []*segmen
 	if ready == nil {
 		return nil
 	}
-	inputs := groups[*ready]
-	for i, file := range inputs {
-		if budget -= file.Info.DecodedSize; budget < 0 || i == maxCompactionInputs {
-			return inputs[:i]
+	return withinBudget(groups[*ready], budget, func(file *segmentFile) int64 { return file.Info.DecodedSize })
+}
+
+// withinBudget returns as many of the first files as one compaction may take.
+func withinBudget(files []*segmentFile, budget int64, cost func(*segmentFile) int64) []*segmentFile {
+	for i, file := range files {
+		if budget -= cost(file); budget < 0 || i == maxCompactionInputs {
+			return files[:i]
 		}
 	}
-	return inputs
+	return files
 }

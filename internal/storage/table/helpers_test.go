@@ -16,6 +16,7 @@ import (
 
 var (
 	logs       = ID{"L", "default"}
+	metrics    = ID{"M", "default"}
 	everything = column.Selection{Times: column.Ranges{column.AllTime}}
 	manual     = Options{Manual: true}
 	noon       = time.Date(2025, 3, 1, 12, 0, 0, 0, time.UTC).UnixNano()
@@ -51,6 +52,7 @@ func spread(source string, first, n int, start, step int64) Write {
 	for i := range n {
 		builder.Set(builder.Slot("id"), column.IntValue(int64(first+i)))
 		builder.Set(builder.Slot("message"), column.StringValue(fmt.Sprint("request ", first+i, " done")))
+		builder.SetTag(builder.Slot("host"), []string{"a", "b", "c"}[(first+i)%3])
 		_ = builder.EndRow(start + int64(i)*step)
 	}
 	_ = builder.Flush()

@@ -29,10 +29,11 @@ func Open(ctx context.Context, root objstore.Store, options Options) (*Store, er
 		options:     options,
 		objects:     objstore.WithPrefix(root, ShardFolder),
 		cache:       segment.NewCache(options.CacheBytes),
+		series:      activeSeries{recovered: make(chan struct{})},
 		closing:     make(chan struct{}),
 		wake:        make(chan struct{}, 1),
 		maintenance: make(chan struct{}, 1),
-		collector:   collector{garbage: map[string]*segment.Segment{}},
+		collector:   collector{garbage: map[string]segmentReader{}},
 		admission:   make(chan struct{}, 1),
 		deleting:    make(chan struct{}, 1),
 		activeKeys:  map[keyHash]keyEntry{},
@@ -44,10 +45,14 @@ func Open(ctx context.Context, root objstore.Store, options Options) (*Store, er
 		s.kill()
 		return nil, fmt.Errorf("open the store: %w", err)
 	}
-	if !options.Manual {
-		s.loadNewestIndexes(ctx)
-		s.working.Go(s.runBackground)
+	snapshot := s.Snapshot()
+	if options.Manual {
+		s.recoverSeries(ctx, snapshot)
+		return s, nil
 	}
+	s.loadNewestIndexes(ctx)
+	s.working.Go(func() { s.recoverSeries(s.life, snapshot) }) // Only writes of metrics wait for it.
+	s.working.Go(s.runBackground)
 	return s, nil
 }
 

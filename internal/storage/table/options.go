@@ -30,6 +30,10 @@ type Options struct {
 	// MaxKeys bounds the idempotency keys held, at 8 bytes of memory each. Beyond
 	// it, writes with a new key are refused. Default 8,388,608.
 	MaxKeys int
+	// MaxSeries bounds the series of all tables in namespace M that were written in the
+	// last day, at up to 16 bytes of memory each. Rows of further ones are refused.
+	// Default 1,000,000.
+	MaxSeries int
 	// Retention limits what tables keep. The default is everything.
 	Retention []Limit
 	// CompileFilter reads Condition.Filter. Without it, deletes go by time alone.
@@ -50,6 +54,7 @@ func (o Options) withDefaults() Options {
 	setDefault(&o.SealLogObjects, 4096)
 	setDefault(&o.RoomWait, 10*time.Second)
 	setDefault(&o.MaxKeys, 8<<20)
+	setDefault(&o.MaxSeries, DefaultMaxSeries)
 	if o.Now == nil {
 		o.Now = time.Now
 	}

@@ -65,10 +65,10 @@ func liveRows(t testing.TB, snapshot *Snapshot, sel column.Selection) map[int]mo
 			messages, messageErr := block.Column(t.Context(), "message")
 			must(t, errors.Join(idErr, messageErr, keys.load(t.Context(), block)))
 			exact := column.Bounds{
-				Source: block.Bounds().Source, Rows: block.Len(), MinTime: keys.times[0], MaxTime: keys.times[block.Len()-1],
-				MinSeq: uint64(slices.Min(keys.seqs)), MaxSeq: uint64(slices.Max(keys.seqs)),
+				Source: block.Bounds().Source, Rows: block.Len(), MinTime: slices.Min(keys.times), MaxTime: slices.Max(keys.times),
+				MinSeq: uint64(slices.Min(keys.seqs)), MaxSeq: uint64(slices.Max(keys.seqs)), BySeries: table.holdsSeries() && block.Bounds().BySeries,
 			}
-			if block.Bounds() != exact || !slices.IsSorted(keys.times) || ids.Len() != block.Len() || !sel.MayHold(exact) {
+			if block.Bounds() != exact || !exact.BySeries && !slices.IsSorted(keys.times) || ids.Len() != block.Len() || !sel.MayHold(exact) {
 				t.Fatalf("a block says %+v and holds %+v", block.Bounds(), exact)
 			}
 			for row, time := range keys.times {
@@ -97,7 +97,7 @@ type model struct {
 	objects *objstore.Memory
 	store   *Store
 	now     int64
-	age     time.Duration // of logs; 0 keeps everything
+	age     time.Duration // of all but the audit index; 0 keeps everything
 
 	rows    map[int]modelRow
 	floors  map[ID]int64
@@ -106,7 +106,7 @@ type model struct {
 	seq     uint64
 }
 
-var modelTables = []ID{logs, {"L", "audit"}}
+var modelTables = []ID{logs, {"L", "audit"}, metrics}
 
 func (m *model) open() {
 	m.age = time.Duration(m.IntN(4)) * 30 * time.Hour
@@ -122,9 +122,9 @@ func (m *model) someTime() int64 { return m.now - m.Int64N(100)*hour }
 func (m *model) write() {
 	n, start, step := 1+m.IntN(cmp.Or(m.IntN(8)/7*700, 30)), m.someTime(), m.Int64N(3)*hour/8
 	w := spread([]string{"web", "db"}[m.IntN(2)], m.nextID, n, start, step)
-	w.Table = modelTables[m.IntN(2)]
+	w.Table = modelTables[m.IntN(len(modelTables))]
 	floor := cmp.Or(m.floors[w.Table], column.MinTime)
-	if w.Table == logs && m.age > 0 {
+	if w.Table.Index != "audit" && m.age > 0 {
 		floor = max(floor, m.now-int64(m.age))
 	}
 	refused := 0
@@ -144,7 +144,7 @@ func (m *model) write() {
 }
 
 func (m *model) delete() {
-	table, divisor, c := modelTables[m.IntN(2)], 1+m.IntN(7), Condition{Times: column.AllTime}
+	table, divisor, c := modelTables[m.IntN(len(modelTables))], 1+m.IntN(7), Condition{Times: column.AllTime}
 	if divisor > 1 {
 		c = every(byte(divisor))
 	}

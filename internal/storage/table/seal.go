@@ -99,6 +99,9 @@ func (s *Store) sealFrozen(ctx context.Context, v view, keys map[keyHash]keyEntr
 		if err != nil {
 			return err
 		}
+		for _, file := range written {
+			file.sealed = s.options.Now()
+		}
 		segments, removed.Unstored = append(segments, written...), removed.Unstored+dead
 	}
 	keyFiles, err := s.sealKeys(ctx, v.catalog.keyFiles, keys)

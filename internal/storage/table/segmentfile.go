@@ -11,6 +11,7 @@ import (
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/segment"
+	"github.com/weirdb/weir/internal/storage/series"
 )
 
 const segmentFolder = "tables/"
@@ -34,24 +35,43 @@ func (e *segmentEntry) day() int64 {
 	return severalDays
 }
 
+// segmentReader reads a segment of either format.
+type segmentReader interface {
+	Blocks(ctx context.Context, dst []column.Block, sel column.Selection) ([]column.Block, error)
+	LoadIndex(ctx context.Context) error
+	Forget()
+}
+
+func newSegmentReader(file segment.File, cache *segment.Cache) segmentReader {
+	if file.Info.BySeries {
+		return series.Open(file, cache)
+	}
+	return segment.Open(file.Name, file.Info, file.Read, cache)
+}
+
 // segmentFile is an open segment. Successive catalogs share it.
 type segmentFile struct {
 	segmentEntry
-	reader *segment.Segment
+	reader segmentReader
 	// cleared is a number up to which no delete matches any of its rows.
 	cleared atomic.Uint64
 
 	// The maintenance lock guards these.
 	damaged   bool // keeps it out of compactions and rewrites
 	quantiles []int64
+	sealed    time.Time // zero unless a seal since Open wrote it
 }
 
 func (s *Store) openSegment(entry segmentEntry) *segmentFile {
+	return &segmentFile{segmentEntry: entry, reader: newSegmentReader(s.storedFile(entry), s.cache)}
+}
+
+func (s *Store) storedFile(entry segmentEntry) segment.File {
 	read := func(ctx context.Context, offset, length int64) ([]byte, error) {
 		data, err := s.objects.GetRange(ctx, entry.Name, offset, length)
 		return data, markDamage(entry.Name, err)
 	}
-	return &segmentFile{segmentEntry: entry, reader: segment.Open(entry.Name, entry.Info, read, s.cache)}
+	return segment.File{Name: entry.Name, Info: entry.Info, Read: read}
 }
 
 func (s *Store) readSegment(ctx context.Context, entry segmentEntry) ([]*column.Batch, error) {
@@ -81,23 +101,38 @@ func (s *Store) writeLive(ctx context.Context, id ID, batches []*column.Batch, s
 // holds one encoded file at a time.
 func (s *Store) writeSegments(ctx context.Context, id ID, batches []*column.Batch, size int64) ([]*segmentFile, error) {
 	var written []*segmentFile
+	encode := segment.Encode
+	if id.holdsSeries() {
+		encode = series.Encode
+	}
 	// A head overshoots its sealing size, and should still make one file.
 	for _, contents := range partition(batches, size, 2*s.options.SegmentBytes) {
-		data, info, err := segment.Encode(contents)
+		data, info, err := encode(contents)
 		if err != nil {
 			return nil, fmt.Errorf("encode a segment of %s: %w", id, err)
 		}
-		entry := segmentEntry{Table: id, Info: info}
-		label := "sparse"
-		if midnight := entry.day(); midnight != severalDays {
-			label = time.Unix(0, midnight).UTC().Format(time.DateOnly)
-		}
-		if entry.Name, err = s.putFile(ctx, segmentFolder+id.String()+"/"+label+"_", ".parquet", data); err != nil {
+		file, err := s.putSegment(ctx, id, data, info)
+		if err != nil {
 			return nil, err
 		}
-		written = append(written, s.openSegment(entry))
+		written = append(written, file)
 	}
 	return written, nil
+}
+
+func (s *Store) putSegment(ctx context.Context, id ID, data []byte, info segment.Info) (_ *segmentFile, err error) {
+	entry := segmentEntry{Table: id, Info: info}
+	label, extension := "sparse", ".parquet"
+	if midnight := entry.day(); midnight != severalDays {
+		label = time.Unix(0, midnight).UTC().Format(time.DateOnly)
+	}
+	if info.BySeries {
+		extension = ".series"
+	}
+	if entry.Name, err = s.putFile(ctx, segmentFolder+id.String()+"/"+label+"_", extension, data); err != nil {
+		return nil, err
+	}
+	return s.openSegment(entry), nil
 }
 
 // markDamage turns the absence of bytes that the manifest names into corruption.

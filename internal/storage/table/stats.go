@@ -33,6 +33,7 @@ type Stats struct {
 	SegmentRows, SegmentBytes int64
 	LogObjects, LogBytes      int64 // what a restart would replay, without fences
 	Keys                      int64 // idempotency keys held, some perhaps expired
+	Series                    int64 // active ones, as Options.MaxSeries counts them
 	Cache                     segment.CacheStats
 	PendingDeletes            int64        // those whose rows may still be stored
 	Tables                    []TableStats // sorted
@@ -74,7 +75,7 @@ func (s *Store) Stats() Stats {
 		stats.Tables = append(stats.Tables, t)
 	}
 	stats.PendingDeletes = int64(len(v.pendingDeletes()))
-	stats.Cache = s.cache.Stats()
+	stats.Cache, stats.Series = s.cache.Stats(), s.series.count(s.options.Now())
 	return stats
 }
 

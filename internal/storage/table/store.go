@@ -19,6 +19,7 @@ type Store struct {
 	objects objstore.Store
 	cache   *segment.Cache
 	matches matchCache
+	series  activeSeries
 	log     *wal.Log
 
 	life    context.Context // ends when all I/O must stop

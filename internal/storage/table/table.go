@@ -1,5 +1,5 @@
 // Package table stores event tables. It joins the log, the in-memory head, the
-// Parquet segments and the manifest into one Store.
+// segments and the manifest into one Store.
 //
 // Invariants:
 //
@@ -56,6 +56,9 @@ type ID struct {
 	Namespace string `json:"namespace"`
 	Index     string `json:"index"`
 }
+
+// holdsSeries reports whether the table is one of metrics, whose segments are ordered by series.
+func (id ID) holdsSeries() bool { return id.Namespace == "M" }
 
 func (id ID) String() string { return id.Namespace + "/" + id.Index }
 
