@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
 )
 
@@ -31,6 +32,7 @@ func TestDecompress(t *testing.T) {
 	}{
 		"gzip":  {[]string{"GZIP", ""}, func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil }},
 		"zstd":  {[]string{"zstd", ""}, func(w io.Writer) (io.WriteCloser, error) { return zstd.NewWriter(w) }},
+		"br":    {[]string{"br"}, func(w io.Writer) (io.WriteCloser, error) { return brotli.NewWriter(w), nil }},
 		"zlib":  {[]string{"deflate"}, func(w io.Writer) (io.WriteCloser, error) { return zlib.NewWriter(w), nil }},
 		"flate": {[]string{"deflate"}, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, 6) }},
 	} {

@@ -25,6 +25,7 @@ var testNow = time.Date(2026, 12, 1, 12, 0, 0, 0, time.UTC)
 //	read    prints the rows and the report
 //	times   reads each line as the time of a row of its own
 //	points  prints the rows and the report of line protocol
+//	decode  prints those of one of the agents' protocols, named by as=
 func TestScripts(t *testing.T) {
 	datadriven.Walk(t, "testdata/scripts", func(t *testing.T, path string) {
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
@@ -34,6 +35,11 @@ func TestScripts(t *testing.T) {
 				return dump(strings.NewReader(text), scriptOptions(t, d))
 			case "times":
 				return dumpTimes(text, scriptOptions(t, d))
+			case "decode":
+				var protocol string
+				d.ScanArgs(t, "as", &protocol)
+				var p printer
+				return p.finish(decode(protocol, []byte(text), d.HasArg("extract"), p.emit))
 			case "points":
 				o := PointOptions{Now: testNow}
 				d.MaybeScanArgs(t, "precision", &o.Precision)
@@ -107,6 +113,12 @@ func (p *printer) finish(report Report, err error) string {
 	fmt.Fprintf(p, "%s: %d accepted, %d malformed\n", cmp.Or(report.Format, "points"), report.Accepted, report.Malformed)
 	for _, e := range report.Errors {
 		fmt.Fprintf(p, "line %d: %s\n", e.Line, e.Message)
+	}
+	if report.Malformed == 0 && len(report.Refused) > 0 {
+		fmt.Fprintln(p, report.Refusals())
+	}
+	if report.Skipped > 0 {
+		fmt.Fprintln(p, report.Skipped, "skipped")
 	}
 	for _, note := range report.Notes {
 		fmt.Fprintf(p, "note: %s\n", note)

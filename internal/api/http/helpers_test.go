@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,6 +26,7 @@ type api struct {
 	handler *Handler
 	db      *db.DB
 	objects *objstore.Memory
+	elapsed atomic.Int64 // nanoseconds after noon
 }
 
 func start(t *testing.T, options Options) *api {
@@ -34,7 +37,11 @@ func start(t *testing.T, options Options) *api {
 
 func listen(t *testing.T, options Options) *api {
 	a := &api{T: t, handler: New(options)}
-	a.Server = httptest.NewServer(a.handler)
+	a.Server = httptest.NewUnstartedServer(a.handler)
+	a.Config.Protocols = new(http.Protocols)
+	a.Config.Protocols.SetHTTP1(true)
+	a.Config.Protocols.SetUnencryptedHTTP2(true)
+	a.Start()
 	t.Cleanup(a.Close)
 	return a
 }
@@ -42,7 +49,7 @@ func listen(t *testing.T, options Options) *api {
 func (a *api) open(objects *objstore.Memory) {
 	var err error
 	a.objects = objects
-	if a.db, err = db.Open(a.Context(), objects, db.Options{Memory: db.MinMemory, Manual: true, Now: func() time.Time { return noon }}); err != nil {
+	if a.db, err = db.Open(a.Context(), objects, db.Options{Memory: db.MinMemory, Manual: true, Now: func() time.Time { return noon.Add(time.Duration(a.elapsed.Load())) }}); err != nil {
 		a.Fatal(err)
 	}
 	a.Cleanup(func() {
@@ -65,6 +72,12 @@ type reply struct {
 // call sends a request such as "GET /ready", with headers as pairs of name and value.
 func (a *api) call(line, body string, header ...string) reply {
 	a.Helper()
+	return a.callAsAgent(line, body, header...).native()
+}
+
+// callAsAgent is call for the routes whose errors have another protocol's form.
+func (a *api) callAsAgent(line, body string, header ...string) reply {
+	a.Helper()
 	method, path, _ := strings.Cut(line, " ")
 	request, err := http.NewRequest(method, a.URL+path, strings.NewReader(body))
 	if err != nil {
@@ -80,22 +93,55 @@ func (a *api) call(line, body string, header ...string) reply {
 		a.Fatal(err)
 	}
 	defer response.Body.Close()
-	return a.read(response)
+	return a.readAny(response)
 }
 
 func (a *api) read(response *http.Response) reply {
+	a.Helper()
+	return a.readAny(response).native()
+}
+
+func (a *api) readAny(response *http.Response) reply {
 	a.Helper()
 	text, err := io.ReadAll(response.Body)
 	if err != nil {
 		a.Fatal(err)
 	}
-	if response.StatusCode != http.StatusOK {
-		var refusal Error
-		if json.Unmarshal(text, &refusal) != nil || refusal.Code == "" || refusal.Message == "" {
-			a.Errorf("status %d without a JSON error: %.200s", response.StatusCode, text)
+	return reply{a.T, response.StatusCode, response.Header, string(text)}
+}
+
+// native checks that any error is in Weir's own form.
+func (r reply) native() reply {
+	r.t.Helper()
+	var refusal Error
+	if r.status != http.StatusOK && (json.Unmarshal([]byte(r.body), &refusal) != nil || refusal.Code == "" || refusal.Message == "") {
+		r.t.Errorf("status %d without a JSON error: %.200s", r.status, r.body)
+	}
+	return r
+}
+
+// wantValues compares an answer's rows, as CSV without their times and in any order.
+func (a *api) wantValues(query string, want ...string) {
+	a.Helper()
+	_, rows, _ := strings.Cut(a.query(query, "format=csv").want(200).body, "\n")
+	var got []string
+	for line := range strings.Lines(rows) {
+		_, values, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ",")
+		got = append(got, values)
+	}
+	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		a.Errorf("%s\n got %q\nwant %q", query, got, want)
+	}
+}
+
+func (a *api) wantMetrics(lines ...string) {
+	a.Helper()
+	all := a.call("GET /metrics", "", "Authorization", "Bearer "+a.handler.options.Token).want(200).body
+	for _, line := range lines {
+		if !strings.Contains(all, "\n"+line+"\n") {
+			a.Errorf("the metrics lack %s", line)
 		}
 	}
-	return reply{a.T, response.StatusCode, response.Header, string(text)}
 }
 
 func (a *api) query(text, parameters string) reply {

@@ -85,16 +85,7 @@ func (s *stream) readEntry(m pb.Message) {
 		case 2:
 			line = m.Text()
 		case 3:
-			var name, value string
-			for pair := m.Message("LabelPair"); pair.Next(); {
-				switch pair.Number() {
-				case 1:
-					name = pair.Text()
-				case 2:
-					value = pair.Text()
-				}
-			}
-			s.metadata.SetText(name, value)
+			s.metadata.SetText(m.Pair("LabelPair"))
 		}
 	}
 	s.entry(nanos, line)

@@ -104,6 +104,33 @@ func (m *Message) Fixed32() uint32 {
 // Double reads a float with all its bits.
 func (m *Message) Double() column.Value { return column.WordValue(column.Float, m.Fixed64()) }
 
+// Pair reads the current field as a message of two strings, such as a label.
+func (m *Message) Pair(name string) (first, second string) {
+	if text := m.Text(); isShortPair(text) {
+		return text[2 : 2+text[1]], text[4+int(text[1]):]
+	}
+	pair := m.Message(name)
+	for pair.Next() {
+		switch pair.Number() {
+		case 1:
+			first = pair.Text()
+		case 2:
+			second = pair.Text()
+		}
+	}
+	return first, second
+}
+
+// isShortPair recognises how encoders write nearly every pair: both strings, in order, each with a one-byte length.
+func isShortPair(text string) bool {
+	const firstTag, secondTag = 1<<3 | 2, 2<<3 | 2
+	if len(text) < 4 || text[0] != firstTag || text[1] >= 0x80 {
+		return false
+	}
+	at := 2 + int(text[1])
+	return at+2 <= len(text) && text[at] == secondTag && text[at+1] < 0x80 && at+2+int(text[at+1]) == len(text)
+}
+
 // Numbers walks a repeated number, whose values may be packed, unpacked or both.
 type Numbers struct {
 	m      Message

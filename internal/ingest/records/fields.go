@@ -17,6 +17,8 @@ import (
 const (
 	// fieldBytes is counted for each field besides its name and text: a number, or punctuation.
 	fieldBytes = 4
+	// maxExtractedBytes leaves a row room for the line beside its fields.
+	maxExtractedBytes = input.MaxRowBytes / 4
 	// An idle list keeps no more than this.
 	maxIdlePairs     = 256
 	maxIdleTextBytes = 64 << 10
@@ -50,7 +52,7 @@ func (w *Writer) Fields() *Fields {
 // Reset empties the list.
 func (f *Fields) Reset() {
 	// Work that no row has paid for counts too.
-	f.w.spend(max(f.bytes, len(f.text)) - f.paid)
+	f.w.Spend(max(f.bytes, len(f.text)) - f.paid)
 	f.pairs, f.bytes, f.paid, f.text = f.pairs[:0], 0, 0, f.text[:0]
 }
 
@@ -112,8 +114,8 @@ func (f *Fields) Keep(parts ...string) string {
 	return column.View(f.text[start:])
 }
 
-// SetKept is Set for a value whose text is about to change.
-func (f *Fields) SetKept(name string, v column.Value) {
+// setKept is Set for a value whose text is about to change.
+func (f *Fields) setKept(name string, v column.Value) {
 	switch v.Kind() {
 	case column.String:
 		v = column.StringValue(f.Keep(v.Text()))
@@ -153,39 +155,48 @@ func (f *Fields) Repeated() string {
 // SetObject adds the members of a JSON object, flattened, or adds none and says why.
 // Unless it is nil, seen is called before each is added.
 func (f *Fields) SetObject(text string, seen rows.Visitor) (fault string) {
-	if len(text) > input.MaxRowBytes {
-		return input.TooLarge("row size", input.MaxRowBytes).Error()
-	}
-	before := *f
-	fault = f.w.json.Fields(input.ToUTF8(text), func(name string, v column.Value, spelling string) {
-		if seen != nil {
-			seen(name, v, spelling)
-		}
-		f.SetKept(name, v)
-	})
-	if fault != "" {
-		f.truncate(&before)
-	}
-	return fault
+	return f.setAll(input.MaxRowBytes, text, seen, f.w.json.Fields)
 }
 
 // ExtractFrom adds the fields of a log line, if it is a JSON object or logfmt and the writer's options ask for that.
-// A line is left as it is where its fields, beside it, might pass the size of a row.
 func (f *Fields) ExtractFrom(line string) {
-	if !f.w.Extract || f.w.Err != nil || len(line) > input.MaxRowBytes/8 {
+	if !f.w.Extract {
 		return
 	}
-	before := *f
 	if line = strings.TrimSpace(line); strings.HasPrefix(line, "{") {
-		f.SetObject(line, nil)
-	} else if !logfmt.Fields(line, func(name string, v column.Value, _ string) { f.SetKept(name, v) }) {
-		f.truncate(&before)
+		f.setAll(maxExtractedBytes, line, nil, f.w.json.Fields)
+		return
 	}
+	f.setAll(maxExtractedBytes, line, nil, func(line string, visit rows.Visitor) string {
+		if logfmt.Fields(line, visit) {
+			return ""
+		}
+		return "it is not logfmt"
+	})
 }
 
-func (f *Fields) truncate(before *Fields) {
-	f.w.spend(max(0, f.bytes-before.bytes))
-	f.pairs, f.bytes = f.pairs[:len(before.pairs)], before.bytes
+// setAll adds all the fields that parse finds, or none if it gives a fault or the list would outgrow limit.
+func (f *Fields) setAll(limit int, text string, seen rows.Visitor, parse func(string, rows.Visitor) string) (fault string) {
+	before, fits := *f, len(text) <= limit
+	if fits {
+		fault = parse(input.ToUTF8(text), func(name string, v column.Value, spelling string) {
+			if fits = fits && f.bytes+fieldBytes+len(name)+len(v.Text()) < limit; !fits {
+				return
+			}
+			if seen != nil {
+				seen(name, v, spelling)
+			}
+			f.setKept(name, v)
+		})
+	}
+	if !fits {
+		fault = input.TooLarge("row size", input.MaxRowBytes).Error()
+	}
+	if fault != "" {
+		f.w.Spend(max(0, f.bytes-before.bytes))
+		f.pairs, f.bytes = f.pairs[:len(before.pairs)], before.bytes
+	}
+	return fault
 }
 
 // BytesValue stores bytes as text if they are UTF-8, and otherwise in base64.

@@ -123,7 +123,8 @@ func Append[T any](w *Writer, items []T, item T, size int) []T {
 	return append(items, item)
 }
 
-func (w *Writer) spend(bytes int) {
+// Spend counts rows, or the work of reading them, against the size of a request. Row does so by itself.
+func (w *Writer) Spend(bytes int) {
 	if w.spent += bytes; w.spent > input.MaxRequestBytes && w.Err == nil {
 		w.Err = &input.LimitError{Limit: "request size", Max: input.Size(input.MaxRequestBytes) + ", with each row written out,"}
 	}
@@ -132,7 +133,7 @@ func (w *Writer) spend(bytes int) {
 // Refuse leaves out some records, and returns the message.
 func (w *Writer) Refuse(cause string, count int, message string) string {
 	w.Report.Refuse(rows.Refusal{Cause: cause, Message: message, Rows: count})
-	w.spend(refusalBytes)
+	w.Spend(refusalBytes)
 	return message
 }
 
@@ -146,7 +147,7 @@ func (w *Writer) Row(source string, nanos int64, lists ...*Fields) (fault string
 	if size > input.MaxRowBytes {
 		w.Fail(input.TooLarge("row size", input.MaxRowBytes))
 	}
-	if w.spend(size + len(source)); w.Err != nil {
+	if w.Spend(size + len(source)); w.Err != nil {
 		return ""
 	}
 	if nanos < column.MinTime || nanos >= column.MaxTime {
@@ -159,6 +160,14 @@ func (w *Writer) Row(source string, nanos int64, lists ...*Fields) (fault string
 	w.add(s, nanos, lists)
 	w.Report.Accepted++
 	return ""
+}
+
+// Emit stores rows that a decoder has laid out itself, and for which it has called Spend.
+func (w *Writer) Emit(b *column.Batch) {
+	if w.Err == nil {
+		w.Err = w.forward(b)
+		w.Report.Accepted += b.Len()
+	}
 }
 
 // Point is Row for line protocol's model. The source is the measurement unless sourceTag names one of the tags.

@@ -34,152 +34,161 @@ const (
 	labelsField, samplesField         = 1, 2
 )
 
-// series is the one being read.
-type series struct {
-	out           *records.Writer
-	labels, value *records.Fields
+type label struct{ name, value string }
 
-	name, previous string
-	unsorted       bool
-	fault          string
+// reader holds the series being read.
+type reader struct {
+	out   *records.Writer
+	table *table // takes the ordinary series, unless it is nil
+	// tags and value make the rows of any other.
+	tags, value *records.Fields
+
+	labels     []label
+	samples    []sample
+	histograms int
+	fault      string
+}
+
+func read(out *records.Writer, t *table, walk func(*reader)) {
+	walk(&reader{out: out, table: t, tags: out.Fields(), value: out.Fields()})
+	if t != nil {
+		t.flush(out)
+		tables.Put(t)
+	}
 }
 
 // ReadV1 reads a prometheus.WriteRequest.
 func ReadV1(body []byte, out *records.Writer) {
-	s := series{out: out, labels: out.Fields(), value: out.Fields()}
-	for request := pb.Open("WriteRequest", body, &out.Err); request.Next(); {
-		switch request.Number() {
-		case seriesV1:
-			s.begin()
-			m := request.Message("TimeSeries")
-			s.store(s.readLabels(m), histogramsV1)
-		case seriesV2:
-			out.Fail(input.Errorf(0, "the body is remote write 2.0, but its Content-Type lacks proto=io.prometheus.write.v2.Request"))
-		}
-	}
-}
-
-// readLabels returns the place before the first field that is not a label. Senders put them first.
-func (s *series) readLabels(m pb.Message) (rest pb.Message) {
-	inLabels := true
-	for rest = m; m.Next(); {
-		if m.Number() != labelsField {
-			inLabels = false
-			continue
-		}
-		var name, value string
-		for label := m.Message("Label"); label.Next(); {
-			switch label.Number() {
-			case 1:
-				name = label.Text()
-			case 2:
-				value = label.Text()
-			}
-		}
-		if s.label(name, value); inLabels {
-			rest = m
-		}
-	}
-	return rest
+	read(out, tables.Get().(*table), func(r *reader) { r.version1(body) })
 }
 
 // ReadV2 reads an io.prometheus.write.v2.Request.
 func ReadV2(body []byte, out *records.Writer) {
-	var symbols []string
-	for request := pb.Open("Request", body, &out.Err); request.Next(); {
-		switch request.Number() {
-		case symbolsV2:
-			symbols = records.Append(out, symbols, request.Text(), int(unsafe.Sizeof("")))
-		case seriesV1:
-			out.Fail(input.Errorf(0, "the body is remote write 1.0, but its Content-Type names 2.0"))
+	read(out, tables.Get().(*table), func(r *reader) { r.version2(body) })
+}
+
+// Messages are declared outside the loops here, since a loop's own variable is copied on each turn.
+func (r *reader) version1(body []byte) {
+	request := pb.Open("WriteRequest", body, &r.out.Err)
+	for request.Next() {
+		if request.Number() == seriesV2 {
+			r.out.Fail(input.Errorf(0, "the body is remote write 2.0, but its Content-Type lacks proto=io.prometheus.write.v2.Request"))
+		} else if request.Number() != seriesV1 {
+			continue
 		}
-	}
-	s := series{out: out, labels: out.Fields(), value: out.Fields()}
-	for request := pb.Open("Request", body, &out.Err); request.Seek(seriesV2); {
-		s.begin()
 		m := request.Message("TimeSeries")
-		for references := m.Numbers(labelsField); s.fault == ""; {
-			name, more := references.Uint()
-			if !more {
-				break
+		for m.Next() {
+			switch m.Number() {
+			case labelsField:
+				r.addLabel(m.Pair("Label"))
+			case samplesField:
+				r.addSample(&m)
+			case histogramsV1:
+				r.histograms++
 			}
+		}
+		r.store()
+	}
+}
+
+func (r *reader) version2(body []byte) {
+	var symbols []string
+	request := pb.Open("Request", body, &r.out.Err)
+	for m := request; m.Next(); {
+		switch m.Number() {
+		case symbolsV2:
+			symbols = records.Append(r.out, symbols, m.Text(), int(unsafe.Sizeof("")))
+		case seriesV1:
+			r.out.Fail(input.Errorf(0, "the body is remote write 1.0, but its Content-Type names 2.0"))
+		}
+	}
+	for request.Seek(seriesV2) {
+		m := request.Message("TimeSeries")
+		references := m.Numbers(labelsField)
+		for name, more := references.Uint(); more && r.fault == ""; name, more = references.Uint() {
 			if value, paired := references.Uint(); !paired {
-				s.fault = "has a label name without a value"
+				r.fault = "has a label name without a value"
 			} else if last := max(name, value); last >= uint64(len(symbols)) {
-				s.fault = "refers to symbol " + strconv.FormatUint(last, 10) + ", which the request lacks"
+				r.fault = "refers to symbol " + strconv.FormatUint(last, 10) + ", which the request lacks"
 			} else {
-				s.label(symbols[name], symbols[value])
+				r.addLabel(symbols[name], symbols[value])
 			}
 		}
-		s.store(m, histogramsV2)
-	}
-}
-
-func (s *series) begin() {
-	s.labels.Reset()
-	s.name, s.previous, s.unsorted, s.fault = "", "", false, ""
-}
-
-func (s *series) label(name, value string) {
-	switch {
-	case name == "":
-		s.fault = "has a label with no name"
-	case name != nameLabel:
-		if value != "" {
-			s.unsorted, s.previous = s.unsorted || name <= s.previous, name
-			s.labels.Tag(name, value)
+		for m.Next() {
+			switch m.Number() {
+			case samplesField:
+				r.addSample(&m)
+			case histogramsV2:
+				r.histograms++
+			}
 		}
-	case s.name != "":
-		s.fault = "repeats the label " + nameLabel
-	default:
-		s.name = value
+		r.store()
 	}
 }
 
-func (s *series) store(m pb.Message, histogramsField uint32) {
-	if s.unsorted {
-		if name := s.labels.Repeated(); name != "" {
-			s.fault = "repeats the label " + input.Quote(name)
-		}
-	}
-	if s.name == "" && s.fault == "" {
-		s.fault = "has no " + nameLabel + " label"
-	}
-	invalid, histograms := 0, 0
-	for m.Next() {
-		switch {
-		case m.Number() == histogramsField:
-			histograms++
-		case m.Number() != samplesField:
-		case s.fault != "":
-			invalid++
-		default:
-			s.sample(m.Message("Sample"))
-		}
-	}
-	if invalid > 0 {
-		s.out.Refuse(records.Invalid, invalid, "the series "+input.Quote(s.name)+" "+s.fault)
-	}
-	if histograms > 0 {
-		s.out.Refuse(NativeHistogram, histograms, "native histograms such as "+input.Quote(s.name)+" are not supported; send classic buckets")
+// addLabel leaves out one with no value, which Prometheus takes to be absent.
+func (r *reader) addLabel(name, value string) {
+	if value != "" {
+		r.labels = records.Append(r.out, r.labels, label{name, value}, int(unsafe.Sizeof(label{})))
 	}
 }
 
-func (s *series) sample(m pb.Message) {
-	var bits, millis uint64
+func (r *reader) addSample(series *pb.Message) {
+	var s sample
+	m := series.Message("Sample")
 	for m.Next() {
 		switch m.Number() {
 		case 1:
-			bits = m.Fixed64()
+			s.bits = m.Fixed64()
 		case 2:
-			millis = m.Uint()
+			s.millis = int64(m.Uint())
 		}
 	}
-	if bits == staleBits {
-		s.out.Report.Skipped++
+	if s.bits == staleBits {
+		r.out.Report.Skipped++
+	} else {
+		r.samples = records.Append(r.out, r.samples, s, int(unsafe.Sizeof(s)))
+	}
+}
+
+func (r *reader) store() {
+	if r.fault != "" || r.histograms > 0 || r.table == nil || !r.table.add(r.labels, r.samples, r.out) {
+		r.storeRows()
+	}
+	r.labels, r.samples, r.histograms, r.fault = r.labels[:0], r.samples[:0], 0, ""
+}
+
+// storeRows stores or refuses any series.
+func (r *reader) storeRows() {
+	var name string
+	r.tags.Reset()
+	for _, l := range r.labels {
+		switch {
+		case l.name == "":
+			r.fault = "has a label with no name"
+		case l.name != nameLabel:
+			r.tags.Tag(l.name, l.value)
+		case name != "":
+			r.fault = "repeats the label " + nameLabel
+		default:
+			name = l.value
+		}
+	}
+	if repeated := r.tags.Repeated(); repeated != "" {
+		r.fault = "repeats the label " + input.Quote(repeated)
+	} else if name == "" && r.fault == "" {
+		r.fault = "has no " + nameLabel + " label"
+	}
+	if r.histograms > 0 {
+		r.out.Refuse(NativeHistogram, r.histograms, "native histograms such as "+input.Quote(name)+" are not supported; send classic buckets")
+	}
+	if r.fault != "" {
+		r.out.Refuse(records.Invalid, len(r.samples), "the series "+input.Quote(name)+" "+r.fault)
 		return
 	}
-	s.value.Reset()
-	s.value.Set(records.ValueField, column.WordValue(column.Float, bits))
-	s.out.Row(s.name, records.Nanos(int64(millis), time.Millisecond), s.value, s.labels)
+	for _, s := range r.samples {
+		r.value.Reset()
+		r.value.Set(records.ValueField, column.WordValue(column.Float, s.bits))
+		r.out.Row(name, records.Nanos(s.millis, time.Millisecond), r.value, r.tags)
+	}
 }
