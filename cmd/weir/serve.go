@@ -21,6 +21,7 @@ type serveCommand struct {
 	HTTP         string        `name:"http" default:"${address}" help:"The address to listen on. Port 0 picks a free one."`
 	Memory       config.Size   `default:"1GiB" help:"The memory that the process may use."`
 	QueryTimeout time.Duration `default:"1m" help:"How long one query may run."`
+	MaxSeries    int           `default:"1000000" placeholder:"N" help:"How many metric series may be active (default: 1000000). Rows of further ones are refused."`
 	Token        string        `placeholder:"SECRET" help:"Require this token of every client."`
 	Insecure     bool          `help:"Listen beyond loopback without a token."`
 	Demo         bool          `help:"Generate a day of history and live traffic."`
@@ -49,6 +50,8 @@ func (c *serveCommand) Validate() error {
 		return unsupported("--postgres, other than off,")
 	case c.Kafka != "off":
 		return unsupported("--kafka, other than off,")
+	case c.MaxSeries <= 0:
+		return errors.New("--max-series must be positive")
 	case c.Warehouse != "":
 		return unsupported("--warehouse")
 	case c.Etcd != "":
@@ -80,7 +83,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	server.LimitMemory(int64(c.Memory))
 	options := server.Options{
 		Data: c.Data, Demo: c.Demo, Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
-		DB:  db.Options{Memory: int64(c.Memory), QueryTimeout: c.QueryTimeout, Retention: retention},
+		DB:  db.Options{Memory: int64(c.Memory), QueryTimeout: c.QueryTimeout, MaxSeries: c.MaxSeries, Retention: retention},
 		API: httpapi.Options{Token: c.Token, Profiling: c.Pprof, Extract: c.Extract},
 	}
 	if !c.Demo {

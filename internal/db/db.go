@@ -51,6 +51,7 @@ type Options struct {
 	Memory       int64
 	QueryTimeout time.Duration
 	Retention    []table.Limit
+	MaxSeries    int
 	Now          func() time.Time
 	Logger       *slog.Logger
 
@@ -88,7 +89,7 @@ func Open(ctx context.Context, objects objstore.Store, options Options) (*DB, er
 	}
 	store, err := table.Open(ctx, objects, table.Options{
 		HeadBytes: share(headShare), CacheBytes: share(cacheShare), Now: options.Now, Logger: options.Logger, Manual: options.Manual,
-		Retention: options.Retention, CompileFilter: compileFilter,
+		Retention: options.Retention, MaxSeries: options.MaxSeries, CompileFilter: compileFilter,
 	})
 	if err != nil {
 		return nil, err

@@ -98,6 +98,7 @@ func (c databaseCollector) Collect(out chan<- prometheus.Metric) {
 	store := c.db.Store.Stats()
 	gauge("store_head_rows", "Rows not yet sealed.", store.HeadRows)
 	gauge("store_head_bytes", "Memory held by rows not yet sealed.", store.HeadBytes)
+	gauge("store_series", "Metric series written in the last day, which --max-series bounds.", store.Series)
 	gauge("store_segments", "Sealed segments.", store.Segments)
 	gauge("store_segment_rows", "Rows in segments.", store.SegmentRows)
 	gauge("store_segment_bytes", "Stored size of the segments.", store.SegmentBytes)

@@ -203,9 +203,10 @@ func randomBatches(seed uint64, s shape) []*column.Batch {
 			host := r.IntN(s.hosts)
 			b.tag("host", fmt.Sprint("h", host))
 			b.tag("zone", []string{"a", "b", ""}[host%3])
-			if host%5 == 1 {
+			switch host % 5 {
+			case 1:
 				b.tag("role", "web")
-			} else if host%5 == 2 {
+			case 2:
 				b.set("role", column.StringValue([]string{"web", "db"}[r.IntN(2)]))
 			}
 			if s.strayNames > 0 {
