@@ -16,6 +16,7 @@ import (
 
 var (
 	logs     = table.ID{Namespace: "L", Index: "default"}
+	metrics  = table.ID{Namespace: "M", Index: "default"}
 	testTime = time.Date(2026, 10, 28, 12, 0, 0, 0, time.UTC)
 )
 
@@ -78,6 +79,26 @@ func (f *fixture) ingest(to table.ID, source, text string) {
 	f.must(err)
 }
 
+// points writes line protocol in which each time is a number of seconds after an origin.
+func (f *fixture) points(to table.ID, origin time.Time, lines string) {
+	f.t.Helper()
+	var text strings.Builder
+	for line := range strings.Lines(lines) {
+		at := strings.LastIndexByte(line, ' ')
+		offset, err := time.ParseDuration(strings.TrimSpace(line[at:]) + "s")
+		f.must(err)
+		fmt.Fprintln(&text, line[:at], origin.Add(offset).UnixNano())
+	}
+	_, err := f.Write(f.t.Context(), to, "", func(emit func(*column.Batch) error) ([]byte, error) {
+		report, err := ingest.ReadPoints(strings.NewReader(text.String()), ingest.PointOptions{Precision: "n"}, emit)
+		if report.Malformed > 0 {
+			f.t.Errorf("%+v", report)
+		}
+		return nil, err
+	})
+	f.must(err)
+}
+
 // series writes rows at even intervals. In fields, %d stands for the row's number modulo cycle.
 func (f *fixture) series(source string, from time.Time, every time.Duration, count, cycle int, fields string) {
 	f.t.Helper()
@@ -124,17 +145,17 @@ func (f *fixture) expect(q Query, datasource string) *Answer {
 
 func render(a *Answer) string {
 	var out strings.Builder
-	fmt.Fprintln(&out, strings.Join(a.Columns, " | "))
+	fmt.Fprintln(&out, strings.Join(a.Columns[a.FirstShown():], " | "))
 	for _, s := range a.Series {
 		if len(a.GroupBy) > 0 {
 			fmt.Fprintf(&out, "%q = %q\n", a.GroupBy, s.Tags)
 		}
 		for row := s.Start; row < s.End; row++ {
-			out.WriteString(time.UnixMilli(a.Vectors[0].At(row).Int()).UTC().Format("2006-01-02 15:04:05.999"))
+			cells := []string{time.UnixMilli(a.Vectors[0].At(row).Int()).UTC().Format("2006-01-02 15:04:05.999")}
 			for _, v := range a.Vectors[1:] {
-				fmt.Fprintf(&out, " | %v", v.At(row))
+				cells = append(cells, v.At(row).String())
 			}
-			out.WriteByte('\n')
+			fmt.Fprintln(&out, strings.Join(cells[a.FirstShown():], " | "))
 		}
 	}
 	for _, warning := range a.Warnings {

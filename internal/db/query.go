@@ -13,6 +13,7 @@ import (
 	"github.com/weirdb/weir/internal/query/dql"
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/storage/table"
 	"github.com/weirdb/weir/internal/stream/summary"
 )
 
@@ -114,17 +115,24 @@ func (db *DB) run(ctx context.Context, q Query, answer *Answer) (err error) {
 
 	run := &exec.Run{Account: answer.account}
 	uses := []*summary.Use{}
+	var snapshot *table.Snapshot
 	if q.DisableSummaries {
-		snapshot := db.Store.Snapshot()
+		snapshot = db.Store.Snapshot()
 		defer snapshot.Release()
-		run.Storage = summary.Storage(snapshot)
 	} else {
 		lease, err := db.Summaries.Begin(ctx, compiled.Plan, answer.account)
 		if err != nil {
 			return err
 		}
 		defer func() { lease.Finish(q.Text, answer.Result != nil) }()
-		run.Storage, run.HeadStarts, uses = summary.Storage(lease.Snapshot), lease.HeadStarts, append(uses, lease.Uses...)
+		snapshot, run.HeadStarts, uses = lease.Snapshot, lease.HeadStarts, append(uses, lease.Uses...)
+	}
+	run.Storage = summary.Storage(snapshot)
+	run.Tables = func() (tables []plan.Table) {
+		for _, id := range snapshot.Tables() {
+			tables = append(tables, plan.Table(id))
+		}
+		return tables
 	}
 	if answer.Result, err = compiled.Run(ctx, run); err != nil {
 		return err

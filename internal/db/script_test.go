@@ -18,6 +18,7 @@ import (
 // TestScripts runs testdata. The clock stands at 2026-10-28 12:00 UTC, a Wednesday.
 //
 //	write source=S [namespace=N] [index=I]    stores its input, in any format
+//	points [namespace=N]    stores line protocol, whose times are seconds after 08:00 that day
 //	series source=S from=T every=D count=N [cycle=N]    stores rows with the fields in its input
 //	query [options] [head=N] [stats]    runs each line of its input in every way, which must all agree
 //	values    runs each line as the only select item, over source "one"
@@ -34,6 +35,9 @@ func TestScripts(t *testing.T) {
 			switch d.Cmd {
 			case "write":
 				f.ingest(table.ID{Namespace: s.or("namespace", "L"), Index: s.or("index", "default")}, s.args["source"], d.Input)
+				return ""
+			case "points":
+				f.points(table.ID{Namespace: s.or("namespace", "M"), Index: "default"}, testTime.Add(-4*time.Hour), d.Input)
 				return ""
 			case "series":
 				f.series(s.args["source"], s.instant("from"), s.duration("every"), s.number("count"), max(1, s.number("cycle")), d.Input)

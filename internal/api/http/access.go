@@ -37,7 +37,7 @@ func (h *Handler) authorize(x *exchange, bodyToken string) error {
 	// Comparing digests hides the token's length too.
 	want := sha256.Sum256([]byte(h.options.Token))
 	parameters := x.request.URL.Query() // InfluxDB's clients send a password as p.
-	for _, offered := range append(headerTokens(x.request), parameters.Get("token"), parameters.Get("p"), bodyToken) {
+	for _, offered := range append(headerTokens(x.request), parameters.Get("token"), parameters.Get("p"), x.request.Header.Get(apiKeyHeader), bodyToken) {
 		if got := sha256.Sum256([]byte(offered)); subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
 			return nil
 		}

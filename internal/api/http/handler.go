@@ -92,6 +92,7 @@ func New(options Options) *Handler {
 		h.mux.Handle(r.pattern, h.handle(r))
 	}
 	h.addAgentRoutes()
+	h.addOpenAPIRoutes()
 	return h
 }
 
@@ -168,6 +169,7 @@ POST   /_bulk                 Elasticsearch
 POST   /write                 InfluxDB; also /api/v2/write
 GET    /v1/query?q=DQL        one query; also start, end, step, tz, format=json|csv|table
 POST   /v1/query/raw          {"queries": [{"query": "DQL"}]}
+POST   /api/v1/df/query_data  Guance's Open API; also query_data_v1
 POST   /v1/delete?q=SELECTOR  delete rows; also start, end, tz, dry_run
 GET    /v1/summaries          what is maintained, and what it saves
 DELETE /v1/summaries/{id}     drop one summary

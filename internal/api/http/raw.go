@@ -1,10 +1,12 @@
 package httpapi
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,17 +34,27 @@ func (h *Handler) serveRawQuery(x *exchange) error {
 	if malformed != nil {
 		return badRequest("the body must be a JSON object such as %s: %v", example, malformed)
 	}
+	zone := request.text("tz")
+	queries, err := request.queries(x, example, func(k *keys) db.Query { return k.query(zone) })
+	if err != nil {
+		return err
+	}
+	return h.answer(x, queries, x.replyAnswers)
+}
+
+// queries reads each query that a request lists.
+func (k *keys) queries(x *exchange, example string, read func(*keys) db.Query) ([]db.Query, error) {
 	// An array keeps a long list from being built only to be refused.
 	var listed [maxQueries + 1]json.RawMessage
-	request.decode("queries", "a list", &listed)
-	explain, zone := request.flag("echo_explain"), request.text("tz")
+	k.decode("queries", "a list", &listed)
+	explain := k.flag("echo_explain")
 	switch {
-	case request.err != nil:
-		return request.err
+	case k.err != nil:
+		return nil, k.err
 	case listed[0] == nil:
-		return badRequest("the body has no queries; send one such as %s", example)
+		return nil, badRequest("the body has no queries; send one such as %s", example)
 	case listed[maxQueries] != nil:
-		return refusal(http.StatusRequestEntityTooLarge, "limit_exceeded", "the limit of %d queries in a request is exceeded", maxQueries)
+		return nil, refusal(http.StatusRequestEntityTooLarge, "limit_exceeded", "the limit of %d queries in a request is exceeded", maxQueries)
 	}
 	count := 0
 	for listed[count] != nil {
@@ -50,16 +62,16 @@ func (h *Handler) serveRawQuery(x *exchange) error {
 	}
 	queries, now := make([]db.Query, count), x.db.Now()
 	for i := range queries {
-		var k keys
-		if json.Unmarshal(listed[i], &k.values) != nil {
-			k.fail("each query must be an object, as in %s", example)
+		var own keys
+		if json.Unmarshal(listed[i], &own.values) != nil {
+			own.fail("each query must be an object, as in %s", example)
 		}
-		if queries[i] = k.query(zone); k.err != nil {
-			return &queryError{i, count, k.err}
+		if queries[i] = read(&own); own.err != nil {
+			return nil, &queryError{i, count, own.err}
 		}
 		queries[i].Now, queries[i].Explain = now, explain
 	}
-	return h.answer(x, queries, x.replyAnswers)
+	return queries, nil
 }
 
 // keys reads a JSON object in which 0, "" and null mean unset, whatever a key's type. It keeps its first error.
@@ -137,7 +149,7 @@ func (k *keys) query(defaultZone string) (q db.Query) {
 	if q.Zone, err = dql.ParseZone(cmp.Or(k.text("tz"), defaultZone)); err != nil {
 		k.fail("%v", err)
 	}
-	k.refuseCursors(q.End)
+	q.Cursor, q.Indexes = k.cursor(), k.indexes()
 	return q
 }
 
@@ -185,14 +197,23 @@ func (k *keys) orderings(name string) (orderings []dql.Ordering) {
 	return orderings
 }
 
-// refuseCursors lets through only the request for a first page, whose cursor is the end of the range.
-func (k *keys) refuseCursors(end time.Time) {
-	var cursor float64
-	var after [1]json.RawMessage
-	k.decode("cursor_time", "a number", &cursor)
+func (k *keys) cursor() (cursor dql.Cursor) {
+	var at float64
+	k.decode("cursor_time", "a number", &at)
+	var after [3]any
 	k.decode("search_after", "a list", &after)
-	atEnd := !end.IsZero() && (cursor == float64(end.UnixMilli()) || cursor >= float64(end.UnixMicro()))
-	if cursor > 0 && !atEnd || after[0] != nil {
-		k.fail("this version of Weir does not support paging by cursor_time or search_after; use limit and offset")
+	cursor.Time, cursor.Search = int64(min(max(at, -1), 1<<62)), bytes.HasPrefix(k.values["search_after"], []byte("["))
+	if cursor.After, _ = after[1].(string); after[0] != nil && cursor.After == "" || after[2] != nil {
+		k.fail("search_after must be [] or what the last reply gave")
 	}
+	return cursor
+}
+
+func (k *keys) indexes() (names []string) {
+	const kind = "a list of up to 63 names"
+	var listed [64]string
+	if k.decode("indexes", kind, &listed); listed[len(listed)-1] != "" {
+		k.fail("indexes must be %s", kind)
+	}
+	return slices.DeleteFunc(listed[:], func(name string) bool { return name == "" })
 }

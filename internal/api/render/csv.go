@@ -18,7 +18,7 @@ func CSV(w io.Writer, a *db.Answer, zone *time.Location) error {
 	for i, name := range record {
 		record[i] = inert(name)
 	}
-	if err := out.Write(record); err != nil {
+	if err := out.Write(record[a.FirstShown():]); err != nil {
 		return err
 	}
 	values := record[1+len(a.GroupBy):]
@@ -35,7 +35,7 @@ func CSV(w io.Writer, a *db.Answer, zone *time.Location) error {
 					values[i] = string(v.AppendText(nil))
 				}
 			}
-			if err := out.Write(record); err != nil {
+			if err := out.Write(record[a.FirstShown():]); err != nil {
 				return err
 			}
 		}

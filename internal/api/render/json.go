@@ -41,10 +41,16 @@ var encoders = sync.Pool{New: func() any { return new(encoder) }}
 // JSON writes the reply to a query request: {"content": [one result for each answer]}.
 // If the reply is short enough to be written at once, it first tells announce the length.
 func JSON(w io.Writer, answers []*db.Answer, announce func(length int)) error {
+	return JSONWithin(w, `{"content":`, "}", answers, announce)
+}
+
+// JSONWithin is JSON with other text before and after the list of results.
+func JSONWithin(w io.Writer, before, after string, answers []*db.Answer, announce func(length int)) error {
 	e := encoders.Get().(*encoder)
 	e.out, e.buf = w, e.buf[:0]
 	streamed := false
-	e.raw(`{"content":[`)
+	e.raw(before)
+	e.raw(`[`)
 	for i, answer := range answers {
 		e.comma(i)
 		e.raw(`{"series":[`)
@@ -53,7 +59,9 @@ func JSON(w io.Writer, answers []*db.Answer, announce func(length int)) error {
 		e.facts(answer)
 		e.raw(`}`)
 	}
-	e.raw("]}\n")
+	e.raw(`]`)
+	e.raw(after)
+	e.raw("\n")
 	if !streamed {
 		announce(len(e.buf))
 	}
@@ -111,7 +119,7 @@ func (e *encoder) allSeries(r *dql.Result) (flushed bool) {
 			e.raw(`:`)
 			e.quote(r.Series[i].Tags[k])
 		}
-		e.list(`},"columns":`, r.Columns)
+		e.list(`},"columns":`, r.Columns[r.FirstShown():])
 		e.raw(`,"values":[`)
 		flushed = e.rows(r, r.Series[i]) || flushed
 		e.raw(`]}`)
@@ -129,10 +137,14 @@ func (e *encoder) rows(r *dql.Result, series dql.Series) (flushed bool) {
 		if s.millis != millis || s.length == 0 {
 			s.millis, s.length = millis, uint8(len(strconv.AppendInt(append(s.text[:0], '['), millis, 10)))
 		}
-		buf = append(buf, s.text[:s.length]...)
+		start := len(buf)
+		if !r.Timeless {
+			buf = append(buf, s.text[:s.length]...)
+		}
 		for _, vector := range values {
 			buf = vector.At(series.Start + i).AppendJSON(append(buf, ','))
 		}
+		buf[start] = '['
 		if buf = append(buf, ']'); len(buf) >= flushBytes {
 			e.buf, flushed = buf, true
 			if e.flush(); e.err != nil {
@@ -143,6 +155,16 @@ func (e *encoder) rows(r *dql.Result, series dql.Series) (flushed bool) {
 	}
 	e.buf = buf
 	return flushed
+}
+
+func (e *encoder) cursor(next *dql.Next) {
+	e.number(`,"next_cursor_time":`, next.Time)
+	if next.After != "" {
+		e.number(`,"search_after":[`, next.Millis)
+		e.raw(`,`)
+		e.quote(next.After)
+		e.raw(`]`)
+	}
 }
 
 // facts writes the keys of a result that follow its series.
@@ -163,6 +185,9 @@ func (e *encoder) facts(a *db.Answer) {
 	e.number(`,"stats":{"rows_scanned":`, a.RowsScanned)
 	e.number(`,"states_merged":`, int64(a.StatesMerged))
 	e.raw(`}`)
+	if a.Next != nil {
+		e.cursor(a.Next)
+	}
 	if a.Truncated {
 		e.raw(`,"truncated":true`)
 	}

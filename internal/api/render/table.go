@@ -175,6 +175,9 @@ func (t *table) emptyRun(series dql.Series, from int) int {
 func (t *table) align(cells []string) string {
 	var line strings.Builder
 	for i, cell := range cells {
+		if i < t.FirstShown() {
+			continue
+		}
 		padding := strings.Repeat(" ", t.widths[i]-uniseg.StringWidth(cell))
 		if t.numeric[i] {
 			line.WriteString(padding + cell + gutter)

@@ -120,16 +120,21 @@ func (c *compiler) finish(q *Query, l *layout) {
 	if len(c.filterPlans) > 0 {
 		q.Plan = &plan.Given{What: "query, after the lists of values below it", From: append([]plan.Node{q.Plan}, c.filterPlans...)}
 	}
-	times, steps, collect := q.Times, c.steps, c.collect(l)
+	times := q.Times
 	q.extent = func() column.Range { return c.extentOf(times) }
 	q.produce = func(ctx context.Context, run *exec.Run) (*Result, error) {
-		for _, step := range steps {
-			if err := step(ctx, run); err != nil {
-				return nil, err
-			}
+		if err := c.runSteps(ctx, run); err != nil {
+			return nil, err
 		}
-		return collect(ctx, run)
+		return c.shape(ctx, run, l)
 	}
+}
+
+func (c *compiler) runSteps(ctx context.Context, run *exec.Run) (err error) {
+	for i := 0; i < len(c.steps) && err == nil; i++ {
+		err = c.steps[i](ctx, run)
+	}
+	return err
 }
 
 func (c *compiler) where() *expr.Expr {

@@ -135,7 +135,9 @@ func (p *paging) cut(ctx context.Context, run *exec.Run, table *exec.Result, r *
 	more := s.End > p.limit
 	s.End = min(s.End, p.limit)
 	instant := func(row int) int64 { return column.Floor(times[row], microsecond) }
-	if p.whole != nil && more {
+	if p.whole == nil && more {
+		r.Next.Time = instant(s.End-1) / microsecond
+	} else if more {
 		// A time cannot say where within one microsecond a page ended, so none is ever split.
 		if s.End = slices.IndexFunc(times, func(t int64) bool { return column.Floor(t, microsecond) == instant(p.limit) }); s.End == 0 {
 			q, err := p.whole(column.Range{Start: instant(0), End: instant(0) + microsecond})

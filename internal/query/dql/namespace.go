@@ -161,10 +161,24 @@ func (q *Query) CheckSources(stored []string) (warnings []string) {
 
 // sources returns the condition on the source's name, and the name if there is just one.
 func (c *compiler) sources() (condition *expr.Expr, only string) {
+	condition, names, patterns := c.anyName(c.query.Sources)
+	for _, name := range names {
+		named, root := namedSource{name, c.namespace.Name, c.query.Namespace == nil}, c.root()
+		if len(root.namedSources) < maxSourceWarnings && !slices.Contains(root.namedSources, named) {
+			root.namedSources = append(root.namedSources, named)
+		}
+	}
+	if len(names) == 1 && patterns == 0 {
+		only = names[0]
+	}
+	return condition, only
+}
+
+// anyName returns the condition that a source has one of these names or fits one of these patterns, or nil if there are none.
+func (c *compiler) anyName(nodes []syntax.Expr) (_ *expr.Expr, names []string, patterns int) {
 	source := expr.Column(column.SourceName)
-	var names []string
 	var options []*expr.Expr
-	for _, node := range c.query.Sources {
+	for _, node := range nodes {
 		switch s := node.(type) {
 		case *syntax.Name:
 			names = append(names, s.Text)
@@ -180,20 +194,11 @@ func (c *compiler) sources() (condition *expr.Expr, only string) {
 		}
 	}
 	if len(names)+len(options) == 0 {
-		return nil, ""
-	}
-	for _, name := range names {
-		named, root := namedSource{name, c.namespace.Name, c.query.Namespace == nil}, c.root()
-		if len(root.namedSources) < maxSourceWarnings && !slices.Contains(root.namedSources, named) {
-			root.namedSources = append(root.namedSources, named)
-		}
-	}
-	if len(names) == 1 && len(options) == 0 {
-		only = names[0]
+		return nil, nil, 0
 	}
 	values := make([]*expr.Expr, len(names))
 	for i, name := range names {
 		values[i] = stringLiteral(name)
 	}
-	return c.call(c.query, expr.OrFunc, append(options, c.in(c.query, source, values))...), only
+	return c.call(nodes[0], expr.OrFunc, append(options, c.in(nodes[0], source, values))...), names, len(options)
 }

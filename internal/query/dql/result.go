@@ -25,6 +25,8 @@ type Result struct {
 	Columns []string
 	Vectors []*column.Vector
 	Series  []Series
+	// Timeless says that the rows have no time, so that the first column is not to be shown.
+	Timeless bool
 
 	// Truncated says that DefaultRowLimit cut some series short.
 	Truncated bool
@@ -34,6 +36,14 @@ type Result struct {
 
 	// single says that each series has one point, which stands for the whole range.
 	single bool
+}
+
+// FirstShown is the place of the first column to show.
+func (r *Result) FirstShown() int {
+	if r.Timeless {
+		return 1
+	}
+	return 0
 }
 
 // Series is the rows from Start up to End of a result's vectors.

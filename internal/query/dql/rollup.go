@@ -160,18 +160,24 @@ func (c *compiler) number(n *syntax.Call, node syntax.Expr, what string, least, 
 		v = column.ParseNumber(v.Text())
 	}
 	if !v.Kind().IsNumber() || v.Float() < least || v.Float() > most {
-		limits := ""
-		if least == math.SmallestNonzeroFloat64 {
-			limits = " above 0"
-		} else if least > -math.MaxFloat64 {
-			limits = " from " + string(column.FloatValue(least).AppendText(nil))
-		}
-		if most < math.MaxFloat64 {
-			limits += " to " + string(column.FloatValue(most).AppendText(nil))
-		}
-		c.fail(node, what+" must be a number"+limits, "")
+		c.fail(node, what+" must be a number"+describeLimits(least, most), "")
 	}
 	return v.Float()
+}
+
+func describeLimits(least, most float64) string {
+	spell := func(f float64) string { return string(column.FloatValue(f).AppendText(nil)) }
+	switch aboveZero, open := least == math.SmallestNonzeroFloat64, most == math.MaxFloat64; {
+	case least == -math.MaxFloat64:
+		return ""
+	case aboveZero && open:
+		return " above 0"
+	case aboveZero:
+		return " above 0 and at most " + spell(most)
+	case open:
+		return " of at least " + spell(least)
+	}
+	return " from " + spell(least) + " to " + spell(most)
 }
 
 // maxSize bounds how many values a function can be asked to keep.

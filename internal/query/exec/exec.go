@@ -13,6 +13,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	"github.com/weirdb/weir/internal/memory"
@@ -28,6 +29,8 @@ type Storage func(ctx context.Context, table plan.Table, selection column.Select
 // Run is one execution. Set its first fields, call one method, then read the rest.
 type Run struct {
 	Storage Storage
+	// Tables lists those that have rows in the same snapshot.
+	Tables  func() []plan.Table
 	Account *memory.Account
 	// Workers bounds the cores used; zero means all.
 	Workers int
@@ -109,6 +112,18 @@ func (r *Run) push(ctx context.Context, node plan.Node, to sink) error {
 		return r.sort(ctx, n, to)
 	}
 	return fmt.Errorf("cannot run a %T", node)
+}
+
+// Each gives the rows of a node to visit, one batch at a time.
+func (r *Run) Each(ctx context.Context, node plan.Node, visit func(context.Context, expr.Rows) error) error {
+	var turn sync.Mutex
+	return r.push(ctx, node, sink{open: func() consumer {
+		return func(ctx context.Context, rows expr.Rows) error {
+			turn.Lock()
+			defer turn.Unlock()
+			return visit(ctx, rows)
+		}
+	}})
 }
 
 func wholeScan(n *plan.Scan) *Piece {

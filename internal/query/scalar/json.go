@@ -32,7 +32,7 @@ var (
 			return value{}
 		}
 		slices.SortFunc(elements, column.CompareExact)
-		return array(slices.CompactFunc(elements, func(a, b value) bool { return column.Compare(a, b) == 0 }))
+		return Array(slices.CompactFunc(elements, func(a, b value) bool { return column.Compare(a, b) == 0 }))
 	})
 )
 
@@ -95,7 +95,20 @@ func someElement(v value, s *expr.Scratch, test func(value, *expr.Scratch) bool)
 	return column.BoolValue(passed)
 }
 
-func array(elements []value) value {
+// Listed returns the elements of an array, or of text that spells one. Any other value stands for itself.
+func Listed(v value) []value {
+	if v.Kind() == column.String && strings.HasPrefix(v.Text(), "[") && json.Valid([]byte(v.Text())) {
+		v = column.JSONValue(v.Text())
+	}
+	elements, ok := Elements(v)
+	if !ok {
+		elements = []value{v}
+	}
+	return slices.DeleteFunc(elements, value.IsNull)
+}
+
+// Array returns the array of these elements.
+func Array(elements []value) value {
 	out := []byte{'['}
 	for i, element := range elements {
 		if i > 0 {

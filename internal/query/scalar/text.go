@@ -53,7 +53,7 @@ var (
 		for _, match := range re.FindAllStringSubmatch(s, -1) {
 			found = append(found, column.StringValue(match[group]))
 		}
-		return array(found)
+		return Array(found)
 	})
 	RegexpReplace = costly(define("regexp_replace", 3, 3, bindReplace))
 )

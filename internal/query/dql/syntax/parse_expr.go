@@ -285,6 +285,10 @@ func (p *parser) arg() *Arg {
 	if p.peek().isName() && p.peekAt(1).kind == tokEq {
 		arg.Name = p.name()
 		p.next()
+	} else if p.at(tokBy) && p.peekAt(1).kind == tokEq {
+		// SHOW functions have an argument of this name, although the word is reserved.
+		arg.Name = &Name{Span: p.next().Span, Text: "by"}
+		p.next()
 	}
 	switch {
 	case p.atNamespace(0):
