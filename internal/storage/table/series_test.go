@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -45,19 +46,22 @@ func (c segmentBytes) Put(ctx context.Context, name string, parts ...[]byte) err
 
 func TestADayOfMetricsConvergesInTheBackground(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { // Its clock starts at a midnight.
-		const hosts, scrapes = 60, 1400
+		const hosts, scrapes, budget = 60, 1400, 128 << 10
 		objects, written := objstore.NewMemory(), 0
-		s := open(t, segmentBytes{objects, &written}, Options{SegmentBytes: 128 << 10})
+		s := open(t, segmentBytes{objects, &written}, Options{SegmentBytes: budget, SealAge: 4 * time.Second})
 		start := time.Now().UnixNano()
+		time.Sleep(pollEvery / 2) // No write then races with the background.
 		for n := range scrapes {
-			add(t, s, scrape(n*hosts, 0, hosts, time.Now().UnixNano()))
-			time.Sleep(time.Minute)
+			add(t, s, scrape(n*hosts, 0, hosts, start+int64(n)*int64(time.Minute)))
+			time.Sleep(time.Second)
 		}
 		add(t, s, scrape(scrapes*hosts, 0, hosts, start)) // late, and at times already there
-		time.Sleep(30 * time.Minute)
+		time.Sleep(time.Minute)
 		synctest.Wait()
 		stats := s.Stats()
-		if stats.Seals < 200 || stats.Segments > 6 || stats.HeadRows > 0 || stats.Series != hosts {
+		// All files are over half full, bar the last and one too small to repay a rewrite.
+		small := slices.DeleteFunc(slices.Clone(s.currentView().catalog.segments), func(f *segmentFile) bool { return f.mergeLoad() > budget/2 })
+		if stats.Seals < 200 || len(small) > 2 || len(small) == 2 && totalLoad(small) <= (fanIn+1)*min(small[0].mergeLoad(), small[1].mergeLoad()) || stats.HeadRows > 0 || stats.Series != hosts {
 			t.Errorf("%+v", stats)
 		}
 		// Each seal's file is mostly tags and headers, and takes about a kilobyte.
