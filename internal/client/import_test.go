@@ -10,18 +10,20 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	httpapi "github.com/weirdb/weir/internal/api/http"
 	"github.com/weirdb/weir/internal/db"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/storage/table"
 )
 
 // fault may answer the nth write, counted from 1, in place of the real handler.
 type fault func(n int64, w http.ResponseWriter, store func()) (handled bool)
 
-func connect(t *testing.T, interfere fault) *Client {
-	database, err := db.Open(t.Context(), objstore.NewMemory(), db.Options{Memory: db.MinMemory})
+func connect(t *testing.T, interfere fault, retention ...table.Limit) *Client {
+	database, err := db.Open(t.Context(), objstore.NewMemory(), db.Options{Memory: db.MinMemory, Retention: retention})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,6 +79,17 @@ func wantError(t *testing.T, err error, parts ...string) {
 			t.Errorf("got %v, want %q", err, part)
 		}
 	}
+}
+
+func TestRefusedRowsAreReportedAndTheOthersStored(t *testing.T) {
+	c := connect(t, nil, table.Limit{Age: time.Hour, Setting: "--retention 1h"})
+	c.requestBytes = 1
+	notes, err := importText(t, c, strings.Repeat(`{"time":"2020-01-01"}`+"\n{}\n", 5000))
+	wantError(t, err, "refused 5,000 rows")
+	if !strings.Contains(notes, "5000 refused (retention)") || !strings.Contains(notes, "--retention 1h") {
+		t.Errorf("notes %s", notes)
+	}
+	wantRows(t, c, 5000)
 }
 
 func TestRetriesStoreEachRowOnce(t *testing.T) {

@@ -46,10 +46,14 @@ func listen(t *testing.T, options Options) *api {
 	return a
 }
 
-func (a *api) open(objects *objstore.Memory) {
+func (a *api) open(objects *objstore.Memory) { a.openWith(objects, db.Options{}) }
+
+func (a *api) openWith(objects *objstore.Memory, options db.Options) {
+	options.Memory, options.Manual = db.MinMemory, true
+	options.Now = func() time.Time { return noon.Add(time.Duration(a.elapsed.Load())) }
 	var err error
 	a.objects = objects
-	if a.db, err = db.Open(a.Context(), objects, db.Options{Memory: db.MinMemory, Manual: true, Now: func() time.Time { return noon.Add(time.Duration(a.elapsed.Load())) }}); err != nil {
+	if a.db, err = db.Open(a.Context(), objects, options); err != nil {
 		a.Fatal(err)
 	}
 	a.Cleanup(func() {
