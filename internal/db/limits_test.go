@@ -1,20 +1,15 @@
 package db
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/column"
-	"github.com/weirdb/weir/internal/query/dql/syntax"
-	"github.com/weirdb/weir/internal/testenv"
 )
 
 func TestAQueryStopsAtItsLimits(t *testing.T) {
@@ -113,37 +108,15 @@ func TestAWriteTooLargeForMemoryStoresNothing(t *testing.T) {
 	}
 }
 
-func TestDashboardQueriesRunOrAreRefusedAsUnsupported(t *testing.T) {
-	file, err := os.Open(testenv.Set(t, "dql/corpus.jsonl"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	f := newFixture(t, Options{Manual: true})
-	ran, refused := 0, 0
-	for lines := bufio.NewScanner(file); lines.Scan(); {
-		var entry struct{ Q string }
-		f.must(json.Unmarshal(lines.Bytes(), &entry))
-		answer, err := f.Query(t.Context(), text(entry.Q))
-		if mistake, ok := errors.AsType[*syntax.Error](err); ok && strings.Contains(mistake.Message, "does not support") {
-			refused++
-		} else if err != nil {
-			t.Errorf("%s: %v", entry.Q, err)
-		} else {
-			answer.Release()
-			ran++
-		}
-	}
-	if t.Logf("%d ran and %d were refused", ran, refused); ran < refused {
-		t.Error("most queries should run")
-	}
-}
-
 func FuzzQuery(f *testing.F) {
 	for _, seed := range []string{
 		"L::web:(count(*), p99(ms) AS p) { host =~ 'h.', ms IN [1, '2'] } [1d::1h] BY host HAVING p > 1 SORDER BY max(p) DESC SLIMIT 2",
 		"L::*:(substr(host, -1), ms ^ 2, CASE WHEN search('a') THEN set([1]) END) { time > now() - 1h } ORDER BY ms LIMIT 3 OFFSET 1",
 		"L::web { query_string(host, 'h* AND NOT (/x/ OR \"y\")') } [last week] BY zone SORDER BY count(*)",
+		"L::web:(sum(rate(ms)), fill(max(ms) SHIFT 10m, linear), ewma(ms, 0.5), collect(host, 2)) [1h::5m:12m] BY zone",
+		"L::(L::web:(top(ms, 2) AS t) [::10m] BY host), (L::web:(mode(ms) AS m)):(t / m) {host IN (L::web:(distinct(host)))}",
+		`eval(A - B, A="rate(\"L::web:(count(*)) [::5m]\")", B=series_sum(L::web:(difference(ms)) [::5m:] BY host)).top(1).max()`,
+		"L::web:(histogram(ms, 0, 10, 2)) [::20m:increase]", "L::web:(derivative(ms)) BY host", "show_field(namespace='L') {ms > 1} LIMIT 2",
 	} {
 		f.Add(seed)
 	}

@@ -49,10 +49,11 @@ var hosts = []struct{ name, region string }{
 type shop struct {
 	random   *rand.Rand
 	incident time.Time
+	served   []int64 // by each host
 }
 
 func newShop(now time.Time) *shop {
-	return &shop{rand.New(rand.NewPCG(uint64(now.UnixNano()), 0)), now.Add(-incidentAge).Truncate(time.Hour).Add(10 * time.Minute)}
+	return &shop{rand.New(rand.NewPCG(uint64(now.UnixNano()), 0)), now.Add(-incidentAge).Truncate(time.Hour).Add(10 * time.Minute), make([]int64, len(hosts))}
 }
 
 // load is 1 on average, and peaks at 15:00 UTC.
@@ -133,6 +134,8 @@ func (s *shop) samples(b *column.Builder, from, to time.Time) error {
 			b.Set(b.Slot("cpu_percent"), tenths(cpu))
 			b.Set(b.Slot("memory_percent"), tenths(48+8*load(at)+float64(i)+s.random.Float64()))
 			b.Set(b.Slot("connections"), column.IntValue(int64(connections)))
+			s.served[i] += int64(meanRate*load(at)*sampleEvery.Seconds()/float64(len(hosts)) + 2*s.random.Float64())
+			b.Set(b.Slot("requests_total"), column.IntValue(s.served[i]))
 			if err := b.EndRow(at.UnixNano()); err != nil {
 				return err
 			}

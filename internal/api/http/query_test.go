@@ -68,7 +68,7 @@ func TestRawQueryKeys(t *testing.T) {
 	for keys, want := range map[string]string{
 		`"qtype": "promql"`: "PromQL", `"qtype": "sql"`: "not known", `"limit": -1`: "limit must", `"limit": "5"`: "limit must",
 		`"interval": 1e18`: "interval", `"time_range": [1, 2, 3]`: "time_range", `"time_range": [1740830260000000000]`: "milliseconds",
-		`"time_range": [2000, 1000]`: "invalid_query", `"cursor_time": 1740830310000000`: "paging", `"search_after": [1]`: "paging",
+		`"time_range": [2000, 1000]`: "invalid_query", `"cursor_time": "soon"`: "cursor_time", `"search_after": [1]`: "search_after",
 		`"order_by": [{"time": "up"}]`: "order_by", `"tz": "Mars"`: "time zone", `"search_timeout": "soon"`: "duration",
 		`"time_range": [1, 1740830400000], "max_duration": "1d"`: "max_duration", `"disable_multiple_field": true`: "disable_multiple_field",
 	} {

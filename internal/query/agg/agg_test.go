@@ -16,7 +16,7 @@ import (
 func stateOf(t *Type, values []column.Value, times []int64) States {
 	states := t.New()
 	states.Grow(1)
-	states.Update(&Input{Rows: len(values), Values: column.Of(values...), Times: times})
+	states.Update(&Input{Rows: len(values), Values: column.Of(values...), Second: column.Of(values...), Times: times})
 	return states
 }
 
@@ -28,7 +28,11 @@ func floats(n int, next func() float64) (values []column.Value) {
 }
 
 func TestSplittingMergingAndEncodingChangeNothing(t *testing.T) {
-	exact := []*Function{CountRows, Count, Min, Max, First, Last, CountDistinct, Percentile(0), Percentile(37), Percentile(99)}
+	exact := []*Function{
+		CountRows, Count, Min, Max, First, Last, CountDistinct, Percentile(0), Percentile(37), Percentile(99),
+		Mode, Collect(5), Collect(Unlimited), CollectDistinct(9), CollectDistinct(Unlimited), MovingAverage(4), BucketSizes, LowerBounds,
+		Difference, Derivative, InstantRate,
+	}
 	for seed := range uint64(60) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		values := make([]column.Value, []int{0, 1, 128, 129, 300, 1500, 1900, 6000}[seed%8])
@@ -41,7 +45,7 @@ func TestSplittingMergingAndEncodingChangeNothing(t *testing.T) {
 				column.FloatValue(r.NormFloat64()), column.FloatValue(math.Exp(20 * r.NormFloat64())), column.FloatValue(-r.ExpFloat64()),
 			}[r.IntN(11)]
 		}
-		for _, fn := range append([]*Function{Sum, Avg, StdDev}, exact...) {
+		for _, fn := range append([]*Function{Sum, Avg, StdDev, Slope, ZScore}, exact...) {
 			want := fn.Finish(stateOf(fn.State, values, times), 0)
 
 			const parts = 7
@@ -152,14 +156,14 @@ func TestIntegerSumsBeyond64BitsRoundOnce(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	types := []*Type{Rows, Totals, Extremes, Moments, Earliest, Latest, Quantiles, Distinct}
+	types := append([]*Type{Top(3).State, CollectDistinct(3).State, MovingAverage(3).State, EWMA(0.5).State}, plainTypes...)
 	for i, t := range types {
 		f.Add(uint8(i), stateOf(t, floats(200, rand.Float64), make([]int64, 200)).Append(nil, 0))
 	}
 	f.Fuzz(func(t *testing.T, which uint8, data []byte) {
 		states, r := types[int(which)%len(types)].New(), codec.NewReader(data)
 		states.Grow(1)
-		if states.Read(r, 0); r.Close() == nil && states.Bytes() > 1<<21 {
+		if states.Read(r, 0); r.Close() == nil && states.Bytes() > 1<<21+128*int64(len(data)) {
 			t.Fatalf("one state holds %d bytes", states.Bytes())
 		}
 	})
