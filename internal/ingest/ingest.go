@@ -57,6 +57,7 @@ type Options struct {
 	Decimal   string         // point or comma; "" takes it from the input
 	Encoding  string         // a name such as windows-1251; "" detects
 	MaxBytes  int64          // zero for no limit
+	Hold      input.Hold     // is charged for very wide rows
 	// CommandLine makes messages say "--date-order dmy" rather than "date_order=dmy".
 	CommandLine bool
 }
@@ -88,7 +89,7 @@ func Read(r io.Reader, o Options, emit func(*column.Batch) error) (Report, error
 
 	w := workspaces.Get().(*workspace)
 	w.out.Open(&w.in, rows.Options{
-		Source: o.Source, TimeField: o.TimeField, Zone: cmp.Or(o.Zone, time.UTC), Now: arrival(o.Now), DateOrder: order, Style: style,
+		Source: o.Source, TimeField: o.TimeField, Zone: cmp.Or(o.Zone, time.UTC), Now: arrival(o.Now), DateOrder: order, Style: style, Hold: o.Hold,
 	}, emit)
 	err := w.in.Open(r, input.Options{Encoding: o.Encoding, MaxBytes: o.MaxBytes, Style: style})
 	if err == nil {

@@ -118,9 +118,10 @@ func (h *Handler) serveElection(x *exchange) error {
 		return p.err
 	}
 	holder, status := h.elections.claim(namespace, id, x.db.Now()), "defeat"
-	if holder == "" {
+	switch holder {
+	case "":
 		return refusal(http.StatusServiceUnavailable, "overloaded", "the limit of %d elections is reached", maxElections)
-	} else if holder == id {
+	case id:
 		status = "success"
 	}
 	return x.replyJSON(http.StatusOK, map[string]any{"content": map[string]any{

@@ -39,7 +39,7 @@ func (h *Handler) serveIngest(x *exchange) error {
 	default:
 		options := ingest.Options{
 			Source: source, Format: p.text("format"), TimeField: p.text("time_field"), Zone: p.zone(), DateOrder: p.text("date_order"),
-			Decimal: p.text("decimal"), Encoding: p.text("encoding"), Now: x.db.Now(), MaxBytes: ingest.MaxRequestBytes,
+			Decimal: p.text("decimal"), Encoding: p.text("encoding"), Now: x.db.Now(), MaxBytes: ingest.MaxRequestBytes, Hold: x.hold,
 		}
 		w.parse = func(body io.Reader, emit func(*column.Batch) error) (ingest.Report, error) {
 			return ingest.Read(body, options, emit)

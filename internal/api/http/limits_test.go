@@ -120,6 +120,21 @@ func TestOneLargeListOverManyRecordsIsRefused(t *testing.T) {
 	a.wantRows("M", "0")
 }
 
+func TestAVeryWideRowIsRefusedWithinTheBudget(t *testing.T) {
+	a := start(t, Options{})
+	var object, pairs strings.Builder
+	for i := range 330_000 {
+		fmt.Fprintf(&object, `"%x":1,`, i)
+		fmt.Fprintf(&pairs, "k%x=1 ", i)
+	}
+	for path, body := range map[string]string{
+		"/v1/ingest/distinct": "{" + object.String() + `"":1}`, "/v1/ingest/repeated": "{" + strings.Repeat(`"":1,`, 600_000) + `"":1}`,
+		"/v1/ingest/pairs?format=logfmt": pairs.String(), "/app/_bulk": "{\"index\":{}}\n{" + object.String() + `"":1}`,
+	} {
+		wantSmall(t, func() { a.callAsAgent("POST "+path, body).want(413, "--memory") })
+	}
+}
+
 func TestAgentsAreToldToRetryWhileMemoryIsShort(t *testing.T) {
 	a := start(t, Options{})
 	other := a.db.WriteAccount()

@@ -48,8 +48,8 @@ func textValue(text string) *common.AnyValue {
 	return &common.AnyValue{Value: &common.AnyValue_StringValue{StringValue: text}}
 }
 
-func service(name string) *resource.Resource {
-	return &resource.Resource{Attributes: []*common.KeyValue{{Key: "service.name", Value: textValue(name)}}}
+func cart() *resource.Resource {
+	return &resource.Resource{Attributes: []*common.KeyValue{{Key: "service.name", Value: textValue("cart")}}}
 }
 
 func logRequest(of *resource.Resource, records ...*logs.LogRecord) *exportlogs.ExportLogsServiceRequest {
@@ -59,7 +59,7 @@ func logRequest(of *resource.Resource, records ...*logs.LogRecord) *exportlogs.E
 // histograms has one with explicit buckets, and an exponential one.
 func histograms() *exportmetrics.ExportMetricsServiceRequest {
 	at := uint64(noon.UnixNano())
-	return &exportmetrics.ExportMetricsServiceRequest{ResourceMetrics: []*metricsv1.ResourceMetrics{{Resource: service("cart"), ScopeMetrics: []*metricsv1.ScopeMetrics{{
+	return &exportmetrics.ExportMetricsServiceRequest{ResourceMetrics: []*metricsv1.ResourceMetrics{{Resource: cart(), ScopeMetrics: []*metricsv1.ScopeMetrics{{
 		Metrics: []*metricsv1.Metric{
 			{Name: "latency", Data: &metricsv1.Metric_Histogram{Histogram: &metricsv1.Histogram{DataPoints: []*metricsv1.HistogramDataPoint{
 				{TimeUnixNano: at, Count: 6, Sum: new(9.5), ExplicitBounds: []float64{0.5, 2}, BucketCounts: []uint64{1, 2, 3}},
@@ -93,7 +93,7 @@ func TestOTLPExamples(t *testing.T) {
 
 func TestALogWithNoEventTimeIsStoredAtItsObservedTime(t *testing.T) {
 	a := start(t, Options{})
-	request := logRequest(service("cart"), &logs.LogRecord{ObservedTimeUnixNano: 1_700_000_000_123e6, Body: textValue("seen")})
+	request := logRequest(cart(), &logs.LogRecord{ObservedTimeUnixNano: 1_700_000_000_123e6, Body: textValue("seen")})
 	r := a.callAsAgent("POST /v1/logs", encode(request), "Content-Type", protobufType).want(200)
 	if r.wantHeader("Content-Type", protobufType); r.body != "" {
 		t.Errorf("a full success is %q", r.body)
@@ -106,7 +106,7 @@ func TestATraceIDSentAsJSONAndAsProtobufIsFoundTwice(t *testing.T) {
 	a := start(t, Options{})
 	const id = "5b8efff798038103d269b633813fc60c"
 	raw, _ := hex.DecodeString(id)
-	spans := &trace.TracesData{ResourceSpans: []*trace.ResourceSpans{{Resource: service("cart"), ScopeSpans: []*trace.ScopeSpans{{Spans: []*trace.Span{{TraceId: raw}}}}}}}
+	spans := &trace.TracesData{ResourceSpans: []*trace.ResourceSpans{{Resource: cart(), ScopeSpans: []*trace.ScopeSpans{{Spans: []*trace.Span{{TraceId: raw}}}}}}}
 	a.callAsAgent("POST /v1/traces", gzipped(encode(spans)), "Content-Type", protobufType, "Content-Encoding", "gzip").want(200)
 	a.callAsAgent("POST /v1/traces", `{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"`+strings.ToUpper(id)+`"}]}]}]}`, "Content-Type", jsonType).want(200)
 	a.wantValues("T::*:(count(*)) {trace_id = '"+id+"'}", "2")
@@ -132,7 +132,7 @@ func TestOTLPRepliesOverHTTP(t *testing.T) {
 	a.callAsAgent("POST /v1/logs", "", "Content-Type", protobufType).want(200)
 
 	// Clients retry neither 500 nor 507.
-	body := encode(logRequest(service("cart"), &logs.LogRecord{}))
+	body := encode(logRequest(cart(), &logs.LogRecord{}))
 	a.objects.SetCapacity(a.objects.Used())
 	a.callAsAgent("POST /v1/logs", body, "Content-Type", protobufType).want(503).wantHeader("Retry-After", "30")
 	a.objects.SetCapacity(0)
@@ -163,7 +163,7 @@ func TestOTLPOverGRPC(t *testing.T) {
 		}
 	}
 	ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer s3cret", "x-weir-index", "eu", "x-weir-extract", "true")
-	client, request := exportlogs.NewLogsServiceClient(conn), logRequest(service("cart"), &logs.LogRecord{Body: textValue("user=ann")})
+	client, request := exportlogs.NewLogsServiceClient(conn), logRequest(cart(), &logs.LogRecord{Body: textValue("user=ann")})
 	_, err = client.Export(ctx, request)
 	wantCode(err, codes.Unavailable, "recovering", true)
 

@@ -37,7 +37,7 @@ const (
 
 	// At shutdown a socket is read until it has been quiet for a moment, or for drainReading
 	// at most. What is queued then has until drainWriting.
-	quiet        = 100 * time.Millisecond
+	quiet        = 250 * time.Millisecond
 	drainReading = 2 * time.Second
 	drainWriting = 8 * time.Second
 )

@@ -95,8 +95,16 @@ func (t *keyTree) add(parent *key, lead, name string) *key {
 	return k
 }
 
-// namesTooLarge stops a long key with many members from multiplying a row's size.
-func (r *Reader) namesTooLarge(at int) int {
-	r.fault = fault{at: at, limit: &input.LimitError{Limit: "row size", Max: input.Size(input.MaxRowBytes) + ", with nested names written out,"}}
-	return failed
+// nameBytesBetweenChecks is more than ordinary rows have, so they are never checked.
+const nameBytesBetweenChecks = 16 << 10
+
+// mayWiden stops a long key with many members from multiplying a row's size, and a very wide row from outgrowing memory.
+func (r *Reader) mayWiden(at int) bool {
+	r.fault, r.checkAt = fault{at: at}, min(r.nameBytes+nameBytesBetweenChecks, input.MaxRowBytes)
+	if r.nameBytes > input.MaxRowBytes {
+		r.fault.limit = &input.LimitError{Limit: "row size", Max: input.Size(input.MaxRowBytes) + ", with nested names written out,"}
+	} else {
+		r.fault.short = r.afford(r.keys.bytes)
+	}
+	return r.fault.limit == nil && r.fault.short == nil
 }

@@ -32,8 +32,8 @@ func (r *Reader) object(text string, i int, parent *key, depth int) int {
 			*expected = k
 		}
 		expected = &k.next
-		if r.nameBytes += len(k.name); r.nameBytes > input.MaxRowBytes {
-			return r.namesTooLarge(i - 1)
+		if r.nameBytes += len(k.name) + 1; r.nameBytes > r.checkAt && !r.mayWiden(i-1) {
+			return failed
 		}
 		if i = skipSpace(text, i); i == len(text) {
 			return r.fail(i, "a value")

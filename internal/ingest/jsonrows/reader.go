@@ -24,11 +24,13 @@ import (
 type Reader struct {
 	out       *rows.Writer
 	visit     rows.Visitor // takes the place of out, for Fields
+	afford    func(bytes int) error
 	timeField string
 	keys      keyTree
 
 	scratch   []byte // an unescaped string or a compacted array
 	nameBytes int    // the size of the current row's flattened names
+	checkAt   int    // the size at which to call mayWiden
 	fault     fault
 }
 
@@ -44,7 +46,7 @@ func (r *Reader) Read(in *input.Stream, out *rows.Writer) error {
 		return new(Reader).Read(in, out) // Keys hold the fields of one writer.
 	}
 	if r.out == nil || r.timeField != out.TimeField {
-		*r = Reader{out: out, timeField: out.TimeField}
+		*r = Reader{out: out, afford: out.Afford, timeField: out.TimeField}
 	}
 	defer r.shrink()
 	var f frame
@@ -71,10 +73,11 @@ func (r *Reader) Read(in *input.Stream, out *rows.Writer) error {
 }
 
 // Fields visits the fields of text, which is valid UTF-8 and must be one object. After a fault,
-// some may have been visited. A Reader that is used for Fields cannot also Read.
-func (r *Reader) Fields(text string, visit rows.Visitor) (fault string) {
+// some may have been visited. Within a very wide object, afford is asked for all that the Reader holds.
+// A Reader that is used for Fields cannot also Read.
+func (r *Reader) Fields(text string, visit rows.Visitor, afford func(bytes int) error) (fault string) {
 	defer r.shrink()
-	r.visit, r.nameBytes = visit, 0
+	r.visit, r.afford, r.nameBytes, r.checkAt = visit, afford, 0, nameBytesBetweenChecks
 	if start := skipSpace(text, 0); start == len(text) || text[start] != '{' {
 		r.fail(start, "an object")
 	} else if end := r.object(text, start, &r.keys.root, 1); end != failed {
@@ -135,7 +138,7 @@ const recordSeparator = 0x1e
 // row stores the row with which text starts. It is not done if the row may go on past text.
 func (r *Reader) row(in *input.Stream, text string, f frame) (done bool, err error) {
 	r.keys.trim()
-	r.nameBytes = 0
+	r.nameBytes, r.checkAt = 0, nameBytesBetweenChecks
 	if text == "" || text[0] != '{' {
 		r.fault = fault{want: "an object"}
 		if text != "" && text[0] == '[' && skipSpace(text, 1) == len(text) {
@@ -166,6 +169,9 @@ func mayFollowRow(c byte) bool {
 
 func (r *Reader) brokenRow(in *input.Stream, text string, f frame) (done bool, err error) {
 	const longestToken = len(`\ud83d\ude00`)
+	if r.fault.short != nil {
+		return false, r.fault.short
+	}
 	if r.fault.limit == nil && r.fault.at+longestToken >= len(text) && !in.Complete() {
 		return false, nil
 	}
@@ -228,6 +234,7 @@ type fault struct {
 	at    int
 	want  string
 	limit *input.LimitError
+	short error // of memory
 }
 
 // failed is the position that a parsing method returns after recording a fault.

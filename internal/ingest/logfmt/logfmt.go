@@ -14,18 +14,29 @@ import (
 	"github.com/weirdb/weir/internal/query/column"
 )
 
+const keysBetweenChecks = 4096
+
 // Read is a rows.Parser.
 func Read(in *input.Stream, out *rows.Writer) error {
 	var p parser
 	keys := keyCache{out: out}
-	set := func(key string, v column.Value, spelling string) { out.SetSpelled(keys.field(key), v, spelling) }
+	var short error // of memory
+	set := func(key string, v column.Value, spelling string) {
+		if short == nil {
+			if out.SetSpelled(keys.field(key), v, spelling); keys.place%keysBetweenChecks == 0 {
+				short = out.Afford(0)
+			}
+		}
+	}
 	for {
 		line, err := in.NextLine()
 		if line == "" {
 			return err
 		}
 		keys.place = 0
-		if fault := p.parse(line, set); fault != "" {
+		if fault := p.parse(line, set); short != nil {
+			return short
+		} else if fault != "" {
 			err = out.Malformed(line, "invalid logfmt: "+fault)
 		} else {
 			err = out.End()

@@ -155,7 +155,7 @@ func (f *Fields) Repeated() string {
 // SetObject adds the members of a JSON object, flattened, or adds none and says why.
 // Unless it is nil, seen is called before each is added.
 func (f *Fields) SetObject(text string, seen rows.Visitor) (fault string) {
-	return f.setAll(input.MaxRowBytes, text, seen, f.w.json.Fields)
+	return f.setAll(input.MaxRowBytes, text, seen, f.w.parseJSON)
 }
 
 // ExtractFrom adds the fields of a log line, if it is a JSON object or logfmt and the writer's options ask for that.
@@ -164,7 +164,7 @@ func (f *Fields) ExtractFrom(line string) {
 		return
 	}
 	if line = strings.TrimSpace(line); strings.HasPrefix(line, "{") {
-		f.setAll(maxExtractedBytes, line, nil, f.w.json.Fields)
+		f.setAll(maxExtractedBytes, line, nil, f.w.parseJSON)
 		return
 	}
 	f.setAll(maxExtractedBytes, line, nil, func(line string, visit rows.Visitor) string {
@@ -172,6 +172,17 @@ func (f *Fields) ExtractFrom(line string) {
 			return ""
 		}
 		return "it is not logfmt"
+	})
+}
+
+func (w *Writer) parseJSON(text string, visit rows.Visitor) (fault string) {
+	charged := 0
+	defer func() { w.Charge(-charged) }()
+	return w.json.Fields(text, visit, func(bytes int) error {
+		if w.Charge(bytes - charged) {
+			charged = bytes
+		}
+		return w.Err
 	})
 }
 

@@ -8,6 +8,7 @@
 package remotewrite
 
 import (
+	"encoding/binary"
 	"strconv"
 	"time"
 	"unsafe"
@@ -82,7 +83,7 @@ func (r *reader) version1(body []byte) {
 			case labelsField:
 				r.addLabel(m.Pair("Label"))
 			case samplesField:
-				r.addSample(&m)
+				r.addSample(readSample(&m))
 			case histogramsV1:
 				r.histograms++
 			}
@@ -117,7 +118,7 @@ func (r *reader) version2(body []byte) {
 		for m.Next() {
 			switch m.Number() {
 			case samplesField:
-				r.addSample(&m)
+				r.addSample(readSample(&m))
 			case histogramsV2:
 				r.histograms++
 			}
@@ -133,8 +134,14 @@ func (r *reader) addLabel(name, value string) {
 	}
 }
 
-func (r *reader) addSample(series *pb.Message) {
-	var s sample
+func readSample(series *pb.Message) (s sample) {
+	// Nearly every sample is its value and then its time, which is worth reading at once.
+	const valueTag, timeTag, timeAt = 1<<3 | 1, 2 << 3, 10
+	if data := series.Bytes(); len(data) > timeAt && data[0] == valueTag && data[timeAt-1] == timeTag {
+		if millis, size := binary.Uvarint(data[timeAt:]); timeAt+size == len(data) {
+			return sample{int64(millis), binary.LittleEndian.Uint64(data[1:])}
+		}
+	}
 	m := series.Message("Sample")
 	for m.Next() {
 		switch m.Number() {
@@ -144,6 +151,10 @@ func (r *reader) addSample(series *pb.Message) {
 			s.millis = int64(m.Uint())
 		}
 	}
+	return s
+}
+
+func (r *reader) addSample(s sample) {
 	if s.bits == staleBits {
 		r.out.Report.Skipped++
 	} else {

@@ -70,6 +70,7 @@ func (w *Writer) orderOf(stamp *times.Stamp, spelling string) (times.Order, erro
 func (w *Writer) lookAhead() {
 	var probe Writer
 	probe.Open(w.in.Ahead(), w.Options, func(*column.Batch) error { return nil })
+	defer probe.Close()
 	probe.dates, probe.dates.probing = w.dates, true
 	if err := probe.Run(w.parser); errors.Is(err, errSettled) {
 		w.dates, w.dates.probing = probe.dates, false

@@ -43,6 +43,7 @@ type Options struct {
 	Now       time.Time
 	DateOrder times.Order // zero to take it from the input
 	Style     input.Style
+	Hold      input.Hold
 }
 
 // Writer builds the rows of one input at a time. The zero Writer is ready to Open.
@@ -53,6 +54,7 @@ type Writer struct {
 	in      *input.Stream
 	parser  Parser
 	builder *column.Builder
+	charged int // what Hold is owed back
 
 	held     []heldField // the current row's fields that may give its time
 	heldText []byte
@@ -106,7 +108,8 @@ func (w *Writer) Run(parser Parser) error {
 // Close drops the references that an idle Writer should not keep alive.
 func (w *Writer) Close() {
 	w.builder.Reuse("", nil)
-	w.Report, w.parser = Report{}, nil
+	_ = w.Hold.Charge(-w.charged) // Giving back cannot fail.
+	w.Report, w.parser, w.Hold = Report{}, nil, nil
 	if cap(w.held) > 64 || cap(w.heldText) > 4096 {
 		w.held, w.heldText = nil, nil
 	}
@@ -137,6 +140,21 @@ func (w *Writer) SetString(f Field, text string) {
 	} else {
 		w.hold(f, column.StringValue(text), text)
 	}
+}
+
+// Afford charges for the current row, and for what its parser holds besides. A parser
+// calls it now and then within a very wide row, which takes many times the size of its text.
+func (w *Writer) Afford(besides int) error {
+	const freeBytes = 6 << 20 // A writer's turn covers these.
+	owed := 2*w.builder.Pending() + besides - freeBytes - w.charged
+	if owed <= 0 {
+		return nil
+	}
+	err := w.Hold.Charge(owed)
+	if err == nil {
+		w.charged += owed
+	}
+	return err
 }
 
 // Flag gives the current row a fault, while keeping its fields.
