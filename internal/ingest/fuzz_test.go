@@ -19,7 +19,7 @@ import (
 func FuzzJSON(f *testing.F) {
 	for _, seed := range []string{
 		`1`, `-0.25e+3`, `0.1`, `123456789.012345`, `18446744073709551616`, `01`, `"a\u00e9\ud83d\ude00\ud83d\n"`, `"long enough for two words"`,
-		`[1, {"a" : [null]}, "\""]`, `{"a":{"b":true},"c":{},"a":null}`, `1,"w":2`, `tru`, `[1,]`,
+		`[1, {"a" : [null]}, "\""]`, `{"a":{"b":true},"c":{},"a":null}`, `1,"w":2`, `tru`, `[1,]`, "\x04\x00\x12\x0f\x05",
 	} {
 		f.Add(seed)
 	}
@@ -36,6 +36,9 @@ func FuzzJSON(f *testing.F) {
 			return nil
 		})
 		valid := json.Valid([]byte(text))
+		if err != nil && !valid && strings.Contains(err.Error(), "not text") {
+			return // Neither accepts binary data.
+		}
 		if err != nil || valid != (report.Accepted == 1 && report.Malformed == 0) {
 			t.Fatalf("valid is %v, but got %+v, %v", valid, report, err)
 		}
