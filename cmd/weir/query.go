@@ -28,6 +28,7 @@ type queryCommand struct {
 	Zone                        string      `name:"tz" placeholder:"ZONE" help:"The zone of buckets and of times that have none (default: UTC)."`
 	Explain                     bool        `help:"Show the plan, states and scans."`
 	DisableStreamingAggregation bool        `help:"Scan the rows even if a summary could answer."`
+	DisableSampling             bool        `help:"Read every row, however many there are."`
 	SQL                         bool        `name:"sql" hidden:""`
 
 	Files        []string      `group:"Without a server" name:"file" sep:"none" placeholder:"FILE" help:"Load these files into a temporary store, and ask that."`
@@ -85,7 +86,7 @@ func (c *queryCommand) Run(ctx context.Context) error {
 	// Dying when a reader such as head leaves would strand the temporary store.
 	signal.Ignore(syscall.SIGPIPE)
 	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	err = server.RunPrivate(ctx, db.Options{Memory: int64(c.Memory), QueryTimeout: c.QueryTimeout}, logger, func(transport http.RoundTripper) error {
+	err = server.RunPrivate(ctx, db.Options{Memory: int64(c.Memory), QueryTimeout: c.QueryTimeout, DisableSampling: true}, logger, func(transport http.RoundTripper) error {
 		local, err := client.New("temporary-store", "", transport)
 		if err != nil {
 			return err
@@ -104,7 +105,7 @@ func (c *queryCommand) Run(ctx context.Context) error {
 func (c *queryCommand) ask(ctx context.Context, to *client.Client) error {
 	options := client.QueryOptions{
 		Format: c.Format, Start: c.Start, End: c.End, Step: c.Step, Zone: c.Zone,
-		Explain: c.Explain, DisableSummaries: c.DisableStreamingAggregation,
+		Explain: c.Explain, DisableSummaries: c.DisableStreamingAggregation, DisableSampling: c.DisableSampling,
 	}
 	if len(c.Words) == 0 {
 		return to.Prompt(ctx, options, os.Stdin, os.Stdout, os.Stderr)

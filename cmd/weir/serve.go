@@ -28,6 +28,9 @@ type serveCommand struct {
 	Pprof        bool          `help:"Serve profiles at /debug/pprof/."`
 	Extract      bool          `help:"Store the fields of agents' log lines that are JSON or logfmt."`
 
+	DisableSampling bool  `help:"Read every row of every query, however many there are."`
+	SampleRows      int64 `default:"10000000" placeholder:"N" help:"Sample about this many rows when an aggregate would read more (default: 10000000)."`
+
 	Retention retentionFlags `embed:""`
 	Syslog    syslogFlags    `embed:""`
 
@@ -52,6 +55,8 @@ func (c *serveCommand) Validate() error {
 		return unsupported("--kafka, other than off,")
 	case c.MaxSeries <= 0:
 		return errors.New("--max-series must be positive")
+	case c.SampleRows <= 0:
+		return errors.New("--sample-rows must be positive; --disable-sampling turns sampling off")
 	case c.Warehouse != "":
 		return unsupported("--warehouse")
 	case c.Etcd != "":
@@ -86,6 +91,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		DB:  db.Options{Memory: int64(c.Memory), QueryTimeout: c.QueryTimeout, MaxSeries: c.MaxSeries, Retention: retention},
 		API: httpapi.Options{Token: c.Token, Profiling: c.Pprof, Extract: c.Extract},
 	}
+	options.DB.SampleRows, options.DB.DisableSampling = c.SampleRows, c.DisableSampling
 	if !c.Demo {
 		options.Data = cmp.Or(c.Data, defaultData)
 	}

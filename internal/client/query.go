@@ -19,6 +19,7 @@ import (
 type QueryOptions struct {
 	Format, Start, End, Step, Zone string
 	Explain, DisableSummaries      bool
+	DisableSampling                bool
 }
 
 // Query writes an answer to out, and to notes any warning for which the format has no place.
@@ -27,6 +28,7 @@ func (c *Client) Query(ctx context.Context, text string, o QueryOptions, out, no
 		"q": {text}, "format": {o.Format}, "start": {o.Start}, "end": {o.End}, "step": {o.Step}, "tz": {o.Zone},
 		"explain": {fmt.Sprint(o.Explain)}, "disable_streaming_aggregation": {fmt.Sprint(o.DisableSummaries)},
 	}
+	form.Set("disable_sampling", fmt.Sprint(o.DisableSampling))
 	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
 	response, _, err := c.post(ctx, "/v1/query", nil, header, strings.NewReader(form.Encode()))
 	if err != nil {

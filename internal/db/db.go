@@ -3,7 +3,8 @@
 //
 // Invariants:
 //   - A committed write is durable, and the next query sees all of it.
-//   - A query reads one snapshot, and gives the same answer with or without summaries.
+//   - A query reads one snapshot, and gives the same answer with or without summaries,
+//     unless the answer says that it is sampled.
 //   - Each part has a fixed share of Options.Memory, so none can starve another.
 package db
 
@@ -52,8 +53,11 @@ type Options struct {
 	QueryTimeout time.Duration
 	Retention    []table.Limit
 	MaxSeries    int
-	Now          func() time.Time
-	Logger       *slog.Logger
+	// SampleRows is the size of a sample, and of the largest scan that is not replaced by one.
+	SampleRows      int64
+	DisableSampling bool
+	Now             func() time.Time
+	Logger          *slog.Logger
 
 	// Manual turns background work off, so that a test decides when it happens.
 	Manual bool
@@ -80,6 +84,7 @@ func Open(ctx context.Context, objects objstore.Store, options Options) (*DB, er
 		return nil, fmt.Errorf("--memory must be at least %s", memory.Size(MinMemory))
 	}
 	options.QueryTimeout = cmp.Or(options.QueryTimeout, DefaultQueryTimeout)
+	options.SampleRows = cmp.Or(options.SampleRows, DefaultSampleRows)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	if options.Now == nil {
 		options.Now = time.Now

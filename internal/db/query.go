@@ -21,6 +21,7 @@ import (
 const (
 	FromRows   = "raw"
 	FromStates = "streaming_aggregation"
+	FromSample = "sampling"
 )
 
 // ErrTimeout marks a query that used up its time.
@@ -33,6 +34,7 @@ const maxExplainedRanges = 8
 type Query struct {
 	dql.Request
 	DisableSummaries bool
+	DisableSampling  bool
 	Explain          bool
 	// Timeout may shorten the database's limit.
 	Timeout time.Duration
@@ -50,6 +52,7 @@ type Answer struct {
 	RowsScanned  int64
 	StatesMerged int
 	Cost         time.Duration
+	Estimate     *Estimate    // if sampled
 	Explanation  *Explanation // if asked for
 
 	account *memory.Account
@@ -63,6 +66,8 @@ type Explanation struct {
 	Plan      []string       `json:"plan"`
 	Summaries []*summary.Use `json:"summaries"`
 	Scans     []Scan         `json:"scans"`
+	// Samples says why each large scan was or was not sampled.
+	Samples []*exec.Sample `json:"sampling,omitempty"`
 }
 
 // Scan describes one read of stored rows.
@@ -113,19 +118,20 @@ func (db *DB) run(ctx context.Context, q Query, answer *Answer) (err error) {
 	}
 	answer.Times, answer.Step, answer.Window = compiled.Times, compiled.Step, compiled.Window
 
-	run := &exec.Run{Account: answer.account}
+	run := &exec.Run{Account: answer.account, Sampling: db.sampling(q, compiled)}
 	uses := []*summary.Use{}
 	var snapshot *table.Snapshot
 	if q.DisableSummaries {
 		snapshot = db.Store.Snapshot()
 		defer snapshot.Release()
 	} else {
-		lease, err := db.Summaries.Begin(ctx, compiled.Plan, answer.account)
+		lease, err := db.Summaries.Begin(ctx, compiled.Plan, answer.account, run.Sampling)
 		if err != nil {
 			return err
 		}
 		defer func() { lease.Finish(q.Text, answer.Result != nil) }()
 		snapshot, run.HeadStarts, uses = lease.Snapshot, lease.HeadStarts, append(uses, lease.Uses...)
+		preferStates(run.Sampling, uses)
 	}
 	run.Storage = summary.Storage(snapshot)
 	run.Tables = func() (tables []plan.Table) {
@@ -147,8 +153,9 @@ func (db *DB) run(ctx context.Context, q Query, answer *Answer) (err error) {
 		answer.Warnings = append(answer.Warnings, compiled.CheckSources(storedSources(ctx, run.Storage, compiled.Plan))...)
 	}
 	if q.Explain {
-		answer.Explanation = &Explanation{plan.Explain(compiled.Plan), uses, describeScans(run.Pieces)}
+		answer.Explanation = &Explanation{Plan: plan.Explain(compiled.Plan), Summaries: uses, Scans: describeScans(run.Pieces)}
 	}
+	answer.noteSampling(run.Sampling)
 	return nil
 }
 

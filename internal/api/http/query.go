@@ -164,6 +164,7 @@ func (p *parameters) query(now time.Time) (q db.Query) {
 	q.Now, q.Zone = now, p.zone()
 	q.Start, q.End = p.instant("start", now, q.Zone), p.instant("end", now, q.Zone)
 	q.Limit, q.Explain, q.DisableSummaries = p.count("limit"), p.flag("explain"), p.flag("disable_streaming_aggregation")
+	q.DisableSampling = p.flag("disable_sampling")
 	switch step := p.text("step"); step {
 	case "":
 	case "auto":

@@ -142,7 +142,7 @@ func (k *keys) query(defaultZone string) (q db.Query) {
 	if q.OrderBy, q.SOrderBy = k.orderings("order_by"), k.orderings("sorder_by"); len(q.OrderBy) == 0 {
 		q.OrderBy = k.orderings("orderby")
 	}
-	k.flag("disable_sampling") // No answer is sampled, so only its type matters.
+	q.DisableSampling = k.flag("disable_sampling")
 	q.DisableSummaries, q.SingleColumn = k.flag("disable_streaming_aggregation"), k.flag("disable_multiple_field")
 	q.MaxDuration, q.Timeout = k.duration("max_duration"), k.duration("search_timeout")
 	var err error

@@ -2,6 +2,7 @@ package render
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"strconv"
 	"sync"
@@ -175,7 +176,12 @@ func (e *encoder) facts(a *db.Answer) {
 	e.quote(Elapsed(a.Cost))
 	e.number(`,"interval":`, a.Step.Milliseconds())
 	e.number(`,"window":`, a.Window.Milliseconds())
-	e.raw(`,"sample":1,"datasource":`)
+	if a.Estimate == nil {
+		e.raw(`,"sample":1`)
+	} else {
+		e.buf = fmt.Appendf(e.buf, `,"sample":%.6g,"sample_error":{"count":%g,"point":%g}`, a.Estimate.Ratio, a.Estimate.CountError, a.Estimate.PointError)
+	}
+	e.raw(`,"datasource":`)
 	e.quote(a.Datasource)
 	if a.Times.Start > column.MinTime && a.Times.End < column.MaxTime {
 		e.number(`,"time_range":[`, column.Floor(a.Times.Start, 1e6)/1e6)

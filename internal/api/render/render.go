@@ -81,5 +81,15 @@ func explanation(e *db.Explanation) string {
 			fmt.Fprintf(&out, "    and %s\n", Count(more, "more range"))
 		}
 	}
+	if len(e.Samples) > 0 {
+		out.WriteString("sampling:\n")
+	}
+	for _, s := range e.Samples {
+		if s.Sampled {
+			fmt.Fprintf(&out, "  read %s of %s: %s\n", humanize.Comma(s.RowsRead), Count(s.Rows, "row"), s.Reason)
+		} else {
+			fmt.Fprintf(&out, "  none: %s\n", s.Reason)
+		}
+	}
 	return out.String()
 }

@@ -73,6 +73,9 @@ type Function struct {
 	Finish func(states States, slot uint32) column.Value
 	// Samples is set in place of Finish by a function whose result is several rows, newest first.
 	Samples func(states States, slot uint32) []Sample
+	// Mass, if set, allows estimating the function from a sample; see Estimable. It returns how
+	// much of what the result rests on is in a batch. A sample must tell the total of that well.
+	Mass func(in *Input) float64
 }
 
 const smallColumn = 1 << 14

@@ -14,7 +14,7 @@ import (
 // as Prometheus does. Its arguments are a bucket's bound and its count. A bound such as 0.5 or +Inf
 // has a cumulative count, and one such as 1e-1...2e-1 has only its own.
 func BucketQuantile(q float64) *Function {
-	return &Function{Name: withParameter("histogram_quantile", q), State: Weights, Finish: func(s States, slot uint32) column.Value {
+	return &Function{Name: withParameter("histogram_quantile", q), State: Weights, Mass: weightMass, Finish: func(s States, slot uint32) column.Value {
 		buckets := cumulativeBuckets(s.(*tallies).states[slot].marks)
 		switch last := len(buckets) - 1; {
 		case last < 0:

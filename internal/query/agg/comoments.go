@@ -8,7 +8,7 @@ import (
 )
 
 // Correlation is Pearson's, over the rows in which both arguments are numbers.
-var Correlation = &Function{Name: "corr", State: Comoments, Finish: func(s States, slot uint32) column.Value {
+var Correlation = &Function{Name: "corr", State: Comoments, Mass: pairMass, Finish: func(s States, slot uint32) column.Value {
 	c := &s.(*comoments).states[slot]
 	return finite(min(max(c.products/math.Sqrt(c.x.squares)/math.Sqrt(c.y.squares), -1), 1))
 }}

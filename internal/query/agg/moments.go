@@ -8,7 +8,7 @@ import (
 )
 
 // StdDev is the population standard deviation.
-var StdDev = &Function{Name: "stddev", State: Moments, Finish: func(s States, slot uint32) column.Value {
+var StdDev = &Function{Name: "stddev", State: Moments, Mass: numberMass, Finish: func(s States, slot uint32) column.Value {
 	m := s.(*moments).states[slot]
 	if m.n == 0 {
 		return column.Value{}

@@ -17,7 +17,11 @@ const exactValues = 128
 // the two nearest ranks. It is exact for up to 128 values and at 0 and 100;
 // otherwise each rank's value is within 0.8%.
 func Percentile(p float64) *Function {
-	return &Function{Name: fmt.Sprintf("percentile[%v]", p), State: Quantiles, Finish: func(s States, slot uint32) column.Value {
+	mass := numberMass
+	if p == 0 || p == 100 {
+		mass = nil // A sample would miss the least and the greatest.
+	}
+	return &Function{Name: fmt.Sprintf("percentile[%v]", p), State: Quantiles, Mass: mass, Finish: func(s States, slot uint32) column.Value {
 		q := &s.(*quantiles).states[slot]
 		n := uint64(len(q.values))
 		if q.bins != nil {

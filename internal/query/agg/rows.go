@@ -8,7 +8,7 @@ import (
 )
 
 // CountRows counts rows.
-var CountRows = &Function{Name: "count_rows", State: Rows, Finish: func(s States, slot uint32) column.Value {
+var CountRows = &Function{Name: "count_rows", State: Rows, Mass: rowMass, Finish: func(s States, slot uint32) column.Value {
 	return column.IntValue(s.(*rowCounts).states[slot])
 }}
 

@@ -11,13 +11,13 @@ import (
 // Functions of Totals.
 var (
 	// Count counts the values that are not null, numbers or not.
-	Count = &Function{Name: "count", State: Totals, Finish: func(s States, slot uint32) column.Value {
+	Count = &Function{Name: "count", State: Totals, Mass: valueMass, Finish: func(s States, slot uint32) column.Value {
 		ints, rest := s.(*totals).at(slot)
 		return column.IntValue(ints.count + rest.floats + rest.others)
 	}}
 	// Sum is an exact integer if every number was one and the sum fits 64 bits.
-	Sum = &Function{Name: "sum", State: Totals, Finish: func(s States, slot uint32) column.Value { return sum(s.(*totals).at(slot)) }}
-	Avg = &Function{Name: "avg", State: Totals, Finish: func(s States, slot uint32) column.Value {
+	Sum = &Function{Name: "sum", State: Totals, Mass: sumMass, Finish: func(s States, slot uint32) column.Value { return sum(s.(*totals).at(slot)) }}
+	Avg = &Function{Name: "avg", State: Totals, Mass: sumMass, Finish: func(s States, slot uint32) column.Value {
 		ints, rest := s.(*totals).at(slot)
 		if ints.count+rest.floats == 0 {
 			return column.Value{}

@@ -160,6 +160,7 @@ type compiler struct {
 	terms        int
 	warnings     []string
 	namedSources []namedSource
+	whyExact     string
 }
 
 // warn notes something that is valid but probably not what was meant.

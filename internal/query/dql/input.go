@@ -133,7 +133,7 @@ func (c *compiler) derivedRows() plan.Node {
 
 // given returns a node for the rows of a result, which is produced before the query's own plan runs.
 func (c *compiler) given(what string, from []*Query, within column.Range, produce producer) plan.Node {
-	node := &plan.Given{What: what, From: plansOf(from)}
+	node := &plan.Given{What: what, From: plansOf(from), Estimable: true}
 	c.steps = append(c.steps, func(ctx context.Context, run *exec.Run) error {
 		r, err := produce(ctx, run)
 		if err != nil {
@@ -156,7 +156,7 @@ func plansOf(queries []*Query) (plans []plan.Node) {
 
 // joined returns the join of several queries.
 func (c *compiler) joined(at syntax.Node, inputs []*Query) *Query {
-	q := &Query{Plan: &plan.Given{What: "join on time and keys", From: plansOf(inputs)}, Times: inputs[0].Times, name: inputs[0].name, joined: true}
+	q := &Query{Plan: &plan.Given{What: "join on time and keys", From: plansOf(inputs), Estimable: true}, Times: inputs[0].Times, name: inputs[0].name, joined: true}
 	for _, input := range inputs {
 		sorted := slices.Sorted(slices.Values(input.groupBy))
 		if len(q.groupBy) == 0 {

@@ -86,7 +86,7 @@ func (c *compiler) outer(n *syntax.Call) *Query {
 	case name == "window":
 	case isAlong:
 		change := c.alongOf(n, parameters)
-		inner = inner.then(name, func(ctx context.Context, run *exec.Run, r *Result) (*Result, error) {
+		inner = inner.thenEstimable(name, func(ctx context.Context, run *exec.Run, r *Result) (*Result, error) {
 			return change.applyToAll(ctx, run.Account, r)
 		})
 	case scalars[name] != nil:
@@ -128,7 +128,7 @@ func (c *compiler) page(q *Query) *Query {
 		}
 		return start, end
 	}
-	return q.then("page", func(_ context.Context, _ *exec.Run, r *Result) (*Result, error) {
+	return q.thenEstimable("page", func(_ context.Context, _ *exec.Run, r *Result) (*Result, error) {
 		for i := range r.Series {
 			s := &r.Series[i]
 			s.Start, s.End = cut(s.Start, s.End, offset, limit)
@@ -162,7 +162,7 @@ func (c *compiler) eachValue(n *syntax.Call, parameters []syntax.Expr, inner *Qu
 		args = append(args, expr.Literal(c.constant(parameter)))
 	}
 	e := c.call(n, scalars[n.Func.Text], args...)
-	return inner.then(n.Func.Text, func(ctx context.Context, run *exec.Run, r *Result) (_ *Result, err error) {
+	return inner.thenEstimable(n.Func.Text, func(ctx context.Context, run *exec.Run, r *Result) (_ *Result, err error) {
 		for i := 1; i < len(r.Vectors) && err == nil; i++ {
 			one := *r
 			one.Columns, one.Vectors = []string{column.TimeName, value}, []*column.Vector{r.Vectors[0], r.Vectors[i]}
@@ -199,7 +199,7 @@ func (c *compiler) eval(n *syntax.Call) *Query {
 		}
 		c.checkEvalNames(item.Expr, named, inputs)
 		for i, arg := range named {
-			inputs[i] = inputs[i].then("as "+arg.Name.Text, func(_ context.Context, _ *exec.Run, r *Result) (*Result, error) {
+			inputs[i] = inputs[i].thenEstimable("as "+arg.Name.Text, func(_ context.Context, _ *exec.Run, r *Result) (*Result, error) {
 				return r.qualified(arg.Name.Text), nil
 			})
 		}

@@ -114,6 +114,7 @@ func (c *compiler) orderSeries(l *layout, out *output, s scope) {
 				arg := asField(args[0])
 				if name, ok := arg.(*syntax.Name); s.groups == nil || ok && s.aliases[name.Text] != nil {
 					reducer, value = chosen, arg
+					c.rankBy(chosen.fn)
 				}
 			}
 		}

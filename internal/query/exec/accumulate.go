@@ -33,28 +33,30 @@ func (r *Run) Accumulate(ctx context.Context, n *plan.Scan, pieces []*Piece, by 
 func (r *Run) accumulate(ctx context.Context, into *grid.Grid, charged int64, by Grouping, feed func(sink) error) error {
 	var workers []*accumulator
 	err := feed(sink{inOrder: isOrdered(into), open: func() consumer {
-		a := &accumulator{
-			buckets: by.Buckets, grid: into, meter: meter{r.Account, charged},
-			keys: expr.CompileAll(by.Keys), times: expr.Compile(expr.Column(column.TimeName)),
-		}
+		states, held := into, meter{r.Account, charged}
 		if len(workers) > 0 {
-			a.grid, a.meter.charged = by.NewGrid(), 0
+			states, held.charged = by.NewGrid(), 0
 		}
-		for _, state := range by.States {
-			a.args, a.timed = append(a.args, expr.CompileAll(state.Args)), a.timed || state.Type.Timed
-		}
-		workers = append(workers, a)
-		return a.consume
+		workers = append(workers, newAccumulator(by, states, held))
+		return workers[len(workers)-1].consume
 	}})
+	if err == nil {
+		err = absorb(ctx, workers)
+	}
+	into.Sort()
+	return err
+}
+
+// absorb merges every worker's grid into that of the first.
+func absorb(ctx context.Context, workers []*accumulator) (err error) {
 	for i := 1; i < len(workers) && err == nil; i++ {
-		into.Absorb(workers[i].grid)
+		workers[0].grid.Absorb(workers[i].grid)
 		workers[i].grid = nil
 		workers[i].meter.release()
 		if err = workers[0].charge(); err == nil {
 			err = ctx.Err()
 		}
 	}
-	into.Sort()
 	return err
 }
 
@@ -75,6 +77,8 @@ type accumulator struct {
 	args  [][]expr.Evaluator // for each state
 	times expr.Evaluator
 	timed bool
+	// observe, if set, sees what each state has just been given.
+	observe func(state int, in *agg.Input)
 
 	bucket  column.Range // of cell
 	cell    *grid.Cell
@@ -83,6 +87,17 @@ type accumulator struct {
 	input   agg.Input
 
 	flatTimes, flatValues, flatSecond column.Scratch
+}
+
+func newAccumulator(by Grouping, into *grid.Grid, held meter) *accumulator {
+	a := &accumulator{
+		buckets: by.Buckets, grid: into, meter: held,
+		keys: expr.CompileAll(by.Keys), times: expr.Compile(expr.Column(column.TimeName)),
+	}
+	for _, state := range by.States {
+		a.args, a.timed = append(a.args, expr.CompileAll(state.Args)), a.timed || state.Type.Timed
+	}
+	return a
 }
 
 func (a *accumulator) charge() error { return a.meter.set(a.grid.Bytes() + a.grid.Groups.Bytes()) }
@@ -139,7 +154,9 @@ func (a *accumulator) consume(ctx context.Context, rows expr.Rows) error {
 		if len(args) > 1 {
 			in.Second = a.flatSecond.Flatten(a.vectors[1])
 		}
-		a.grid.States[i].Update(in)
+		if a.grid.States[i].Update(in); a.observe != nil {
+			a.observe(i, in)
+		}
 	}
 	return a.charge()
 }

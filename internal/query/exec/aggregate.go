@@ -53,6 +53,11 @@ func (r *Run) aggregate(ctx context.Context, n *plan.Aggregate, to sink) error {
 }
 
 func (r *Run) statesOf(ctx context.Context, n *plan.Aggregate, by Grouping) (*grid.Grid, error) {
+	if may, err := r.maySample(ctx, n); err != nil {
+		return nil, err
+	} else if may {
+		return r.sample(ctx, n, by)
+	}
 	start := r.HeadStarts[n]
 	if start == nil {
 		states := by.NewGrid()

@@ -38,6 +38,8 @@ type Run struct {
 	HeadStarts map[*plan.Aggregate]*HeadStart
 	// Given holds the rows of each such node, in batches of at most column.MaxRows.
 	Given map[*plan.Given][]column.Columns
+	// Sampling, if set, allows estimates, and tells of them afterwards.
+	Sampling *Sampling
 
 	// Pieces lists every scan made.
 	Pieces []*Piece

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/expr"
@@ -54,9 +51,17 @@ func (r *Run) blocks(ctx context.Context, n *plan.Scan, piece *Piece, selection 
 				blocks[i] = &indexedBlock{block, index}
 			}
 		}
-		all = append(all, blocks...)
+		all = adopt(all, blocks)
 	}
 	return all, nil
+}
+
+// adopt is append, except that it takes over the first list rather than copy it.
+func adopt(all, more []column.Block) []column.Block {
+	if all == nil {
+		return more
+	}
+	return append(all, more...)
 }
 
 // indexedBlock adds the column that names a block's table.
@@ -76,7 +81,7 @@ func (b *indexedBlock) Column(ctx context.Context, name string) (*column.Vector,
 func (r *Run) scan(ctx context.Context, n *plan.Scan, pieces []*Piece, to sink) error {
 	r.Pieces = append(r.Pieces, pieces...)
 	var tasks []task
-	rows, selection := 0, selectionOf(n)
+	selection := selectionOf(n)
 	for _, piece := range pieces {
 		blocks, err := r.blocks(ctx, n, piece, selection)
 		if err != nil {
@@ -85,11 +90,19 @@ func (r *Run) scan(ctx context.Context, n *plan.Scan, pieces []*Piece, to sink) 
 		tasks = slices.Grow(tasks, len(blocks))
 		for _, block := range blocks {
 			tasks = append(tasks, task{block, block.Bounds(), piece})
-			rows += block.Len()
 		}
 	}
+	return r.read(ctx, n, tasks, to)
+}
+
+// read sends the matching rows of some of a scan's blocks to the sink.
+func (r *Run) read(ctx context.Context, n *plan.Scan, tasks []task, to sink) error {
+	rows := 0
+	for i := range tasks {
+		rows += tasks[i].bounds.Rows
+	}
 	workers := min(r.workers(), 1+rows/rowsPerWorker)
-	turn := min(max(1, len(tasks)/(4*workers)), maxTasksPerTurn)
+	turn := turnOf(len(tasks), workers)
 	switch {
 	case n.Prefer == plan.NewestFirst:
 		turn = 1
@@ -99,36 +112,14 @@ func (r *Run) scan(ctx context.Context, n *plan.Scan, pieces []*Piece, to sink) 
 		slices.SortFunc(tasks, func(a, b task) int { return cmp.Compare(a.bounds.MinTime, b.bounds.MinTime) })
 	}
 
-	var taken atomic.Int64
+	if to.inOrder {
+		turn = 0
+	}
 	to = filtered(n.Filter, to)
-	work := func(ctx context.Context, worker int, s *scanner) error {
-		if to.inOrder {
-			return s.readAll(ctx, tasks[worker*len(tasks)/workers:(worker+1)*len(tasks)/workers])
-		}
-		for {
-			end := int(taken.Add(int64(turn)))
-			if end-turn >= len(tasks) {
-				return nil
-			}
-			if err := s.readAll(ctx, tasks[end-turn:min(end, len(tasks))]); err != nil {
-				return err
-			}
-		}
-	}
-	if len(tasks) == 0 {
-		return ctx.Err()
-	} else if workers == 1 {
-		return work(ctx, 0, &scanner{filter: n.Filter, wants: to.wants, next: to.open()})
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	for worker := range workers {
+	return share(ctx, workers, len(tasks), turn, func() turnTaker {
 		s := &scanner{filter: n.Filter, wants: to.wants, next: to.open()}
-		group.Go(func() (err error) {
-			defer CatchPanic(&err)
-			return work(ctx, worker, s)
-		})
-	}
-	return group.Wait()
+		return func(ctx context.Context, start, end int) error { return s.readAll(ctx, tasks[start:end]) }
+	})
 }
 
 // PanicError is a bug met while running a query.

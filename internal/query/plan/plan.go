@@ -56,6 +56,8 @@ type Given struct {
 	What string
 	// From are those plans, each already optimized.
 	From []Node
+	// Estimable says that sampled results serve: a group or point that they lack changes no other group.
+	Estimable bool
 }
 
 // Filter keeps the rows for which Condition is true.

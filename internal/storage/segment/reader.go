@@ -192,9 +192,16 @@ func (r *reader) dictionary(ctx context.Context, l *leaf, c *chunk) (*Entry, err
 	})
 }
 
-// decode fetches and checks the body of p, and hands it to parse, which must not keep it.
-func (r *reader) decode(ctx context.Context, p *page, parse func(*pageDecoder, []byte) (*column.Vector, error)) (v *column.Vector, err error) {
+// fetch returns the checked body of p. It reads the page's neighbours too, unless they will not be wanted.
+func (r *reader) fetch(ctx context.Context, p *page) ([]byte, error) {
 	s := r.segment
+	if p.span.fetched.Load() == nil && column.IsSparse(ctx) {
+		body, err := s.ReadRange(ctx, p.offset, int64(p.length))
+		if err != nil {
+			return nil, err
+		}
+		return body, r.check(p, body)
+	}
 	e, err := s.cache.Get(ctx, &p.span.fetched, func() (*Entry, error) {
 		data, err := s.ReadRange(ctx, p.span.offset, p.span.end-p.span.offset)
 		if err != nil {
@@ -207,12 +214,26 @@ func (r *reader) decode(ctx context.Context, p *page, parse func(*pageDecoder, [
 	}
 	data := e.Value.(*spanData)
 	body := data.bytes[p.offset-p.span.offset:][:p.length]
-	if crc32.ChecksumIEEE(body) != p.crc {
-		s.cache.drop(e) // The damage may have happened on the way here.
-		return nil, corrupt(s.Name, "the page at byte %d fails its checksum", p.offset)
-	}
-	if data.decoded.Add(1) == p.span.pages {
+	// Any damage may have happened on the way here.
+	if err = r.check(p, body); err != nil || data.decoded.Add(1) == p.span.pages {
 		s.cache.drop(e)
+	}
+	return body, err
+}
+
+func (r *reader) check(p *page, body []byte) error {
+	if crc32.ChecksumIEEE(body) != p.crc {
+		return corrupt(r.segment.Name, "the page at byte %d fails its checksum", p.offset)
+	}
+	return nil
+}
+
+// decode fetches and checks the body of p, and hands it to parse, which must not keep it.
+func (r *reader) decode(ctx context.Context, p *page, parse func(*pageDecoder, []byte) (*column.Vector, error)) (v *column.Vector, err error) {
+	s := r.segment
+	body, err := r.fetch(ctx, p)
+	if err != nil {
+		return nil, err
 	}
 	d := pageDecoders.Get().(*pageDecoder)
 	defer func() {

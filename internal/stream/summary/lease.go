@@ -55,7 +55,7 @@ type TierUse struct {
 
 // Begin takes a snapshot for a plan, and merges the states that its aggregates can use.
 // Call Finish on the lease once the plan has run.
-func (m *Manager) Begin(ctx context.Context, root plan.Node, account *memory.Account) (*Lease, error) {
+func (m *Manager) Begin(ctx context.Context, root plan.Node, account *memory.Account, sampling *exec.Sampling) (*Lease, error) {
 	lease := &Lease{manager: m, HeadStarts: map[*plan.Aggregate]*exec.HeadStart{}}
 	plan.Walk(root, func(n plan.Node) {
 		if node, ok := n.(*plan.Aggregate); ok {
@@ -66,7 +66,10 @@ func (m *Manager) Begin(ctx context.Context, root plan.Node, account *memory.Acc
 			}
 		}
 	})
-	found := m.await(ctx, lease.Uses)
+	found, err := m.find(ctx, lease.Uses, sampling)
+	if err != nil {
+		return nil, err
+	}
 	lease.started = time.Now()
 	for _, id := range slices.Sorted(maps.Keys(found)) {
 		found[id].lock.RLock()
