@@ -23,7 +23,7 @@ type config struct {
 // parseFlags exits if the arguments are wrong.
 func parseFlags(arguments []string) *config {
 	c := &config{systems: []string{"weir"}, programs: map[string]*string{}}
-	c.Progress, c.Phases = log.Printf, suite.Phases
+	c.Progress, c.Phases = log.Printf, suite.AllPhases
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 
 	c.programs["weir"] = flags.String("weir", "", "a weir `program` to measure, instead of building this checkout")
@@ -31,13 +31,14 @@ func parseFlags(arguments []string) *config {
 		c.systems = append(c.systems, peer.flag)
 		c.programs[peer.flag] = flags.String(peer.flag, peer.program, "this peer's `program`")
 	}
+	c.metricsFlags(flags)
 	for _, query := range workload.Queries(workload.Dataset{}) {
 		c.Queries = append(c.Queries, query.ID)
 	}
 	listFlag(flags, &c.systems, "systems", "systems to run", c.systems)
-	listFlag(flags, &c.Phases, "phases", "phases to run", suite.Phases)
+	listFlag(flags, &c.Phases, "phases", "phases to run", suite.AllPhases)
 	listFlag(flags, &c.Queries, "queries", "queries to time", c.Queries)
-	listFlag(flags, &c.Profile, "profile", "phases in which to take CPU profiles of Weir", suite.Phases)
+	listFlag(flags, &c.Profile, "profile", "phases in which to take CPU profiles of Weir", suite.AllPhases)
 
 	flags.StringVar(&c.work, "work", "work", "`directory` for the generated file, the stores and the results")
 	flags.StringVar(&c.Memory, "memory", report.TargetMemory, "Weir's memory `size`")

@@ -3,6 +3,7 @@
 //
 //	go -C bench run .
 //	go -C bench run . -rows 1000000 -systems weir -phases warm -queries Q4 -profile warm
+//	go -C bench run . -phases metrics -metrics-reuse -profile metrics
 //
 // It imports nothing from Weir: it builds the binary and drives it over HTTP.
 // A wrong answer fails the run. A missed target does not.
@@ -66,12 +67,31 @@ func (c *config) run(ctx context.Context) (results *suite.Results, err error) {
 	if err != nil {
 		return nil, err
 	}
+	prometheus, err := c.findPrometheus()
+	if err != nil {
+		return nil, err
+	}
 	var weir *system.Weir
 	if slices.Contains(c.systems, "weir") {
 		if weir, err = c.prepareWeir(ctx); err != nil {
 			return nil, err
 		}
 	}
+	results = suite.NewResults(c.Options)
+	if c.Has(suite.Phases...) {
+		if results, err = c.runAccessLogs(ctx, weir, others); err != nil {
+			return nil, err
+		}
+	}
+	if prometheus != nil {
+		if results.Metrics, err = c.runMetrics(ctx, weir, prometheus); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+func (c *config) runAccessLogs(ctx context.Context, weir *system.Weir, others []system.System) (*suite.Results, error) {
 	c.Progress("preparing %d rows", c.Rows)
 	dataset, err := workload.Prepare(c.work, c.Rows)
 	if err != nil {
@@ -86,7 +106,7 @@ func (c *config) setup(name, program string) system.Setup {
 
 func (c *config) findPeers() (found []system.System, err error) {
 	for _, peer := range peers {
-		if !slices.Contains(c.systems, peer.flag) {
+		if !slices.Contains(c.systems, peer.flag) || !c.Has(suite.Phases...) {
 			continue
 		}
 		program, err := exec.LookPath(*c.programs[peer.flag])

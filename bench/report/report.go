@@ -20,6 +20,16 @@ type report struct {
 // Markdown returns the report. Figures that were not measured, and their ratios, are left out.
 func Markdown(results *suite.Results) string {
 	r := &report{Results: results, queries: results.Options.Selected(workload.Dataset{})}
+	if r.Options.Has(suite.Phases...) {
+		r.accessLogs()
+	}
+	if r.Metrics != nil {
+		r.metrics()
+	}
+	return r.text.String()
+}
+
+func (r *report) accessLogs() {
 	r.setting()
 	if r.Options.Has(suite.Ingest) {
 		r.ingest()
@@ -32,7 +42,6 @@ func Markdown(results *suite.Results) string {
 	}
 	r.estimates()
 	r.targets()
-	return r.text.String()
 }
 
 func (r *report) systems() []*suite.SystemResults {

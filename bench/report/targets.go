@@ -34,7 +34,8 @@ func (r *report) targets() {
 	r.printf("\n## Targets\n")
 	o := r.Options
 	if o.Rows != TargetRows || o.Memory != TargetMemory || len(r.Peers) < 2 || len(o.Profile) > 0 ||
-		len(o.Phases) < len(suite.Phases) || len(r.queries) < len(workload.Queries(workload.Dataset{})) {
+		slices.ContainsFunc(suite.Phases, func(phase string) bool { return !o.Has(phase) }) ||
+		len(r.queries) < len(workload.Queries(workload.Dataset{})) {
 		r.printf("\nThe targets are for %s rows and `--memory %s`, with every peer, phase and query, and no profiling. **This run differs.**\n",
 			whole(TargetRows), TargetMemory)
 	}

@@ -18,8 +18,14 @@ type Results struct {
 	// Checked says that DuckDB ran, so that scans were compared with its exact answers.
 	Checked bool `json:"checked"`
 	// Weir is nil if it did not run.
-	Weir  *WeirResults     `json:"weir,omitempty"`
-	Peers []*SystemResults `json:"peers"`
+	Weir    *WeirResults     `json:"weir,omitempty"`
+	Peers   []*SystemResults `json:"peers"`
+	Metrics *MetricsResults  `json:"metrics,omitempty"`
+}
+
+// NewResults returns the results of a run that starts now, before anything is measured.
+func NewResults(options Options) *Results {
+	return &Results{Started: time.Now().UTC(), Machine: describeMachine(), Options: options}
 }
 
 // SystemResults holds what is measured of every system. Maps are by query ID.

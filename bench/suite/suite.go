@@ -28,8 +28,11 @@ const (
 	Repeated = "repeated"
 )
 
-// Phases lists the phases in the order they run.
+// Phases lists the phases on the access logs, in the order they run.
 var Phases = []string{Ingest, Warm, Restart, Repeated}
+
+// AllPhases adds those that have data of their own.
+var AllPhases = append(slices.Clone(Phases), Metrics)
 
 // Options says what to measure, and how often.
 type Options struct {
@@ -40,10 +43,11 @@ type Options struct {
 	Loads     int `json:"loads"`
 	PeerLoads int `json:"peer_loads"`
 	// Runs is for each scan, and Calls for each repeated query.
-	Runs   int            `json:"runs"`
-	Calls  int            `json:"calls"`
-	Memory string         `json:"memory"`
-	Upload upload.Options `json:"upload"`
+	Runs    int            `json:"runs"`
+	Calls   int            `json:"calls"`
+	Memory  string         `json:"memory"`
+	Upload  upload.Options `json:"upload"`
+	Metrics MetricsOptions `json:"metrics"`
 	// Profile lists the phases whose CPU profiles go under ProfileDir.
 	Profile    []string `json:"profile,omitempty"`
 	ProfileDir string   `json:"-"`
@@ -83,7 +87,7 @@ func Run(ctx context.Context, options Options, dataset workload.Dataset, weir *s
 	for range r.Runs {
 		r.moving = append(r.moving, workload.MovingRange(random))
 	}
-	results := &Results{Started: time.Now().UTC(), Machine: describeMachine(), Options: options}
+	results := NewResults(options)
 	for _, peer := range peers {
 		measured := &SystemResults{}
 		if err := measure(ctx, peer, measured, func() error { return r.peer(ctx, peer, measured) }); err != nil {

@@ -40,11 +40,11 @@ func (r *run) weir(ctx context.Context, weir *system.Weir, results *WeirResults)
 	return nil
 }
 
-func (r *run) profileDir(phase, suffix string) string {
-	if !slices.Contains(r.Profile, phase) {
+func (o Options) profileDir(phase, suffix string) string {
+	if !slices.Contains(o.Profile, phase) {
 		return ""
 	}
-	return filepath.Join(r.ProfileDir, phase+suffix)
+	return filepath.Join(o.ProfileDir, phase+suffix)
 }
 
 // ingest alternates the two kinds of load, so that a drift in the machine's speed

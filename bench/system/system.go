@@ -20,6 +20,7 @@ const (
 	WeirName         = "Weir"
 	DuckDBName       = "DuckDB"
 	VictoriaLogsName = "VictoriaLogs"
+	PrometheusName   = "Prometheus"
 )
 
 // System is a database under test. It runs only during Load and between Open and Close.
@@ -77,8 +78,10 @@ func (i *installation) erase() error {
 
 func (i *installation) PeakMemory() int64 { return i.peakMemory }
 
-func (i *installation) DiskBytes() (total int64, err error) {
-	err = filepath.WalkDir(i.dataDir(), func(_ string, entry fs.DirEntry, err error) error {
+func (i *installation) DiskBytes() (int64, error) { return treeBytes(i.dataDir()) }
+
+func treeBytes(root string) (total int64, err error) {
+	err = filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}

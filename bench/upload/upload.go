@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,7 +33,8 @@ type Options struct {
 	Connections  int   `json:"connections"`
 }
 
-type span struct{ offset, size int64 }
+// Span is the part of a file that one request carries.
+type Span struct{ Offset, Size int64 }
 
 // File posts the file at path to target, such as "/insert?a=b", on the server at address.
 func File(ctx context.Context, path, address, target string, options Options) error {
@@ -40,18 +42,28 @@ func File(ctx context.Context, path, address, target string, options Options) er
 	if err != nil {
 		return err
 	}
-	queue := make(chan span, len(spans))
+	const headers = "Content-Type: application/x-ndjson\r\n"
+	shared := slices.Repeat([]<-chan Span{queueOf(spans)}, options.Connections)
+	return send(ctx, path, sender{address: address, target: target, headers: headers}, shared)
+}
+
+func queueOf(spans []Span) <-chan Span {
+	queue := make(chan Span, len(spans))
 	for _, s := range spans {
 		queue <- s
 	}
 	close(queue)
+	return queue
+}
 
+// send drains each queue on a connection of its own.
+func send(ctx context.Context, path string, template sender, queues []<-chan Span) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var senders sync.WaitGroup
-	for range options.Connections {
+	for _, queue := range queues {
 		senders.Go(func() {
-			s := sender{address: address, target: target}
+			s := template
 			if err := s.drain(ctx, path, queue); err != nil {
 				fail(err)
 			}
@@ -62,7 +74,7 @@ func File(ctx context.Context, path, address, target string, options Options) er
 }
 
 // split cuts a file at the first line end after every size bytes.
-func split(path string, size int64) ([]span, error) {
+func split(path string, size int64) ([]Span, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -72,7 +84,7 @@ func split(path string, size int64) ([]span, error) {
 	if err != nil {
 		return nil, err
 	}
-	var spans []span
+	var spans []Span
 	for start := int64(0); start < total; {
 		end := min(start+size, total)
 		rest, err := bufio.NewReader(io.NewSectionReader(file, end, total-end)).ReadBytes('\n')
@@ -80,19 +92,19 @@ func split(path string, size int64) ([]span, error) {
 			return nil, err
 		}
 		end += int64(len(rest))
-		spans, start = append(spans, span{start, end - start}), end
+		spans, start = append(spans, Span{start, end - start}), end
 	}
 	return spans, nil
 }
 
 // sender makes one request at a time on a kept-alive connection.
 type sender struct {
-	address, target string
-	file            *os.File
-	connection      net.Conn
+	address, target, headers string
+	file                     *os.File
+	connection               net.Conn
 }
 
-func (s *sender) drain(ctx context.Context, path string, queue <-chan span) (err error) {
+func (s *sender) drain(ctx context.Context, path string, queue <-chan Span) (err error) {
 	if s.file, err = os.Open(path); err != nil {
 		return err
 	}
@@ -116,7 +128,7 @@ func (s *sender) drain(ctx context.Context, path string, queue <-chan span) (err
 	return nil
 }
 
-func (s *sender) post(ctx context.Context, body span) (status int, reply []byte, err error) {
+func (s *sender) post(ctx context.Context, body Span) (status int, reply []byte, err error) {
 	if s.connection == nil {
 		if s.connection, err = new(net.Dialer).DialContext(ctx, "tcp", s.address); err != nil {
 			return 0, nil, err
@@ -148,15 +160,15 @@ func (s *sender) post(ctx context.Context, body span) (status int, reply []byte,
 	return status, reply, err
 }
 
-func (s *sender) write(connection net.Conn, body span) error {
-	const header = "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/x-ndjson\r\nContent-Length: %d\r\n\r\n"
-	if _, err := s.file.Seek(body.offset, io.SeekStart); err != nil {
+func (s *sender) write(connection net.Conn, body Span) error {
+	const header = "POST %s HTTP/1.1\r\nHost: %s\r\n%sContent-Length: %d\r\n\r\n"
+	if _, err := s.file.Seek(body.Offset, io.SeekStart); err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintf(connection, header, s.target, s.address, body.size); err != nil {
+	if _, err := fmt.Fprintf(connection, header, s.target, s.address, s.headers, body.Size); err != nil {
 		return err
 	}
-	_, err := io.CopyN(connection, s.file, body.size)
+	_, err := io.CopyN(connection, s.file, body.Size)
 	return err
 }
 
