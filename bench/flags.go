@@ -32,13 +32,15 @@ func parseFlags(arguments []string) *config {
 		c.programs[peer.flag] = flags.String(peer.flag, peer.program, "this peer's `program`")
 	}
 	c.metricsFlags(flags)
+	c.samplingFlags(flags)
 	for _, query := range workload.Queries(workload.Dataset{}) {
 		c.Queries = append(c.Queries, query.ID)
 	}
+	phases := append(slices.Clone(suite.AllPhases), suite.Sampling)
 	listFlag(flags, &c.systems, "systems", "systems to run", c.systems)
-	listFlag(flags, &c.Phases, "phases", "phases to run", suite.AllPhases)
+	listFlag(flags, &c.Phases, "phases", "phases to run", phases)
 	listFlag(flags, &c.Queries, "queries", "queries to time", c.Queries)
-	listFlag(flags, &c.Profile, "profile", "phases in which to take CPU profiles of Weir", suite.AllPhases)
+	listFlag(flags, &c.Profile, "profile", "phases in which to take CPU profiles of Weir", phases)
 
 	flags.StringVar(&c.work, "work", "work", "`directory` for the generated file, the stores and the results")
 	flags.StringVar(&c.Memory, "memory", report.TargetMemory, "Weir's memory `size`")
@@ -67,6 +69,8 @@ func listFlag(flags *flag.FlagSet, list *[]string, name, usage string, choices [
 	all, preset := strings.Join(choices, ","), "all"
 	if len(*list) == 0 {
 		preset = "none"
+	} else if len(*list) < len(choices) {
+		preset = strings.Join(*list, ",")
 	}
 	flags.Func(name, fmt.Sprintf("`list` of %s, from %s (default %s)", usage, all, preset), func(value string) error {
 		*list = nil

@@ -4,6 +4,7 @@
 //	go -C bench run .
 //	go -C bench run . -rows 1000000 -systems weir -phases warm -queries Q4 -profile warm
 //	go -C bench run . -phases metrics -metrics-reuse -profile metrics
+//	go -C bench run . -phases sampling
 //
 // It imports nothing from Weir: it builds the binary and drives it over HTTP.
 // A wrong answer fails the run. A missed target does not.
@@ -88,7 +89,10 @@ func (c *config) run(ctx context.Context) (results *suite.Results, err error) {
 			return nil, err
 		}
 	}
-	return results, nil
+	if c.Has(suite.Sampling) {
+		results.Sampling, err = c.runSampling(ctx, weir)
+	}
+	return results, err
 }
 
 func (c *config) runAccessLogs(ctx context.Context, weir *system.Weir, others []system.System) (*suite.Results, error) {

@@ -26,6 +26,9 @@ func Markdown(results *suite.Results) string {
 	if r.Metrics != nil {
 		r.metrics()
 	}
+	if r.Sampling != nil {
+		r.sampling()
+	}
 	return r.text.String()
 }
 

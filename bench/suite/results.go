@@ -21,6 +21,8 @@ type Results struct {
 	Weir    *WeirResults     `json:"weir,omitempty"`
 	Peers   []*SystemResults `json:"peers"`
 	Metrics *MetricsResults  `json:"metrics,omitempty"`
+
+	Sampling *SamplingResults `json:"sampling,omitempty"`
 }
 
 // NewResults returns the results of a run that starts now, before anything is measured.

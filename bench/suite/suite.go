@@ -48,6 +48,8 @@ type Options struct {
 	Memory  string         `json:"memory"`
 	Upload  upload.Options `json:"upload"`
 	Metrics MetricsOptions `json:"metrics"`
+
+	Sampling SamplingOptions `json:"sampling"`
 	// Profile lists the phases whose CPU profiles go under ProfileDir.
 	Profile    []string `json:"profile,omitempty"`
 	ProfileDir string   `json:"-"`

@@ -23,6 +23,8 @@ type Weir struct {
 	server
 	// Revision is the commit that the program was built from, if known.
 	Revision string
+	// Flags are further ones for the server.
+	Flags    []string
 	memory   string
 	profiler profiler
 }
@@ -58,6 +60,7 @@ func (w *Weir) Version(context.Context) (string, error) {
 // Start returns as soon as the server is ready, without waiting for it to be at rest.
 func (w *Weir) Start(ctx context.Context) error {
 	arguments := []string{"serve", "--data=" + w.dataDir(), "--memory=" + w.memory, "--postgres=off", "--kafka=off"}
+	arguments = append(arguments, w.Flags...)
 	if w.profiler.dir != "" {
 		arguments = append(arguments, "--pprof")
 	}

@@ -42,22 +42,22 @@ func (w *Weir) Forms(query workload.Query) []Form {
 
 // Ask sends a query as a dashboard would, with every option at its default.
 func (w *Weir) Ask(ctx context.Context, query workload.Query, times workload.Range) (Reply, error) {
-	return w.query(ctx, query, times, false)
+	return w.query(ctx, query, times, false, false)
 }
 
 // Scan answers a query from all of its rows.
 func (w *Weir) Scan(ctx context.Context, query workload.Query, times workload.Range) (Reply, error) {
-	reply, err := w.query(ctx, query, times, true)
+	reply, err := w.query(ctx, query, times, true, true)
 	if err == nil && reply.Datasource != FromRows {
 		err = fmt.Errorf("asked for a full scan, but the datasource is %q", reply.Datasource)
 	}
 	return reply, err
 }
 
-func (w *Weir) query(ctx context.Context, query workload.Query, times workload.Range, scan bool) (Reply, error) {
+func (w *Weir) query(ctx context.Context, query workload.Query, times workload.Range, noSummaries, noSampling bool) (Reply, error) {
 	request, err := json.Marshal(map[string]any{"queries": []map[string]any{{
 		"query": query.DQL, "time_range": []int64{times.Start, times.End},
-		"disable_streaming_aggregation": scan, "disable_sampling": scan,
+		"disable_streaming_aggregation": noSummaries, "disable_sampling": noSampling,
 	}}})
 	if err != nil {
 		return Reply{}, err
