@@ -32,7 +32,7 @@ func (f *frame) draw(fraction float64) {
 		d.findUnits(s)
 		units := len(d.lots)
 		wanted := max(2*minZones, fraction*float64(units))
-		perHalf := int(math.Ceil(wanted / 2 / max(minZones, float64(units)/minZoneUnits)))
+		perHalf := int(min(math.Ceil(wanted/2/float64(units)*minZoneUnits), wanted/2/minZones))
 		zones := max(minZones, int(math.Round(wanted/2/float64(perHalf))))
 		if s.whole = 2*perHalf*zones >= units; s.whole {
 			continue

@@ -77,7 +77,7 @@ func (s *sampler) interval(gauge int) (estimate, margin float64) {
 // studentT approximates the 97.5th percentile of Student's distribution to within 3%.
 func studentT(freedom float64) float64 {
 	x := 1 / max(freedom, 1)
-	return 1.96 + x*(2.37+x*(2.82+x*x*x*5.56+x*1.5*(1-x)))
+	return 1.96 + x*(2.37+x*(2.82+x*(2.56+x*3)))
 }
 
 // measureErrors fills in the report, and returns what is wrong with the points.
