@@ -192,11 +192,5 @@ func (db *DB) extent(ctx context.Context, scan *plan.Scan) (column.Range, error)
 	snapshot := db.Store.Snapshot()
 	defer snapshot.Release()
 	run := exec.Run{Storage: summary.Storage(snapshot)}
-	blocks, err := run.Blocks(ctx, scan, &exec.Piece{Times: column.Ranges{}.Extend(scan.Times)})
-	extent := column.Range{Start: column.MaxTime, End: column.MinTime}
-	for _, block := range blocks {
-		times := block.Bounds().Times()
-		extent = column.Range{Start: min(extent.Start, times.Start), End: max(extent.End, times.End)}
-	}
-	return extent.Intersect(scan.Times), err
+	return run.Extent(ctx, scan, column.Ranges{}.Extend(scan.Times))
 }

@@ -6,10 +6,14 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/dql"
 	"github.com/weirdb/weir/internal/storage/table"
 )
@@ -185,7 +189,7 @@ func (q seriesQuery) differenceFrom(a *Answer, ordered []sample) string {
 
 // TestRollupsMatchTheModel writes counters in any order, with restarts and repeated times, and deletes and expires some.
 func TestRollupsMatchTheModel(t *testing.T) {
-	accelerated, asked := 0, 0
+	accelerated, rolled, asked := 0, 0, 0
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 3))
@@ -195,10 +199,10 @@ func TestRollupsMatchTheModel(t *testing.T) {
 			for range 150 {
 				h.act()
 			}
-			accelerated, asked = accelerated+h.accelerated, asked+h.asked
+			accelerated, rolled, asked = accelerated+h.accelerated, rolled+h.rolled, asked+h.asked
 		})
 	}
-	if t.Logf("%d of %d answers came from states", accelerated, asked); 4*accelerated < asked {
+	if t.Logf("%d of %d answers came from states, %d of them from rolled-up ones", accelerated, asked, rolled); 4*accelerated < asked || 20*rolled < asked {
 		t.Error("too few answers came from states for the comparison to mean much")
 	}
 }
@@ -208,9 +212,10 @@ const retainedFor = 40 * time.Hour
 type seriesHistory struct {
 	*fixture
 	*rand.Rand
-	samples            []sample
-	rollups            []int
-	accelerated, asked int
+	samples                    []sample
+	rollups                    []int
+	panels                     []seriesQuery // recur, as a dashboard's do
+	accelerated, rolled, asked int
 }
 
 // instant favours one busy hour around a midnight.
@@ -269,13 +274,20 @@ func (h *seriesHistory) delete() {
 }
 
 func (h *seriesHistory) query() {
-	m := seriesQuery{rollup: pick(h.Rand, h.rollups...), start: h.instant(), end: h.instant(), shift: pick[int64](h.Rand, 0, 0, 0, 61_000, 3_600_000)}
-	m.start, m.end = min(m.start, m.end), max(m.start, m.end)+1
-	if m.step = pick[int64](h.Rand, 0, 10_000, 60_000, 108_000, 600_000, 3_600_000, 86_400_000); m.step > 0 && m.end-m.start > 60*m.step {
-		m.end = m.start + 60*m.step
-	}
+	m := seriesQuery{rollup: pick(h.Rand, h.rollups...), shift: pick[int64](h.Rand, 0, 0, 0, 61_000, 3_600_000)}
+	m.step = pick[int64](h.Rand, 0, 10_000, 60_000, 108_000, 600_000, 3_600_000, 86_400_000)
 	if m.step > 0 {
 		m.sliding = pick[int64](h.Rand, 0, 0, 0, m.step/2, 3*m.step, 2*m.step+7000)
+	}
+	if len(h.panels) < 3 {
+		h.panels = append(h.panels, m)
+	} else if h.IntN(3) > 0 {
+		m = pick(h.Rand, h.panels...)
+	}
+	m.start, m.end = h.instant(), h.instant()
+	if m.start, m.end = min(m.start, m.end), max(m.start, m.end)+1; m.step > 0 && m.end-m.start > 120*m.step {
+		m.start = max(m.start, 24*3_600_000-60*m.step-h.Int64N(m.step))
+		m.end = m.start + 120*m.step
 	}
 	h.must(h.Store.RaiseFloors(h.t.Context()))
 	snapshot := h.Store.Snapshot()
@@ -288,6 +300,9 @@ func (h *seriesHistory) query() {
 	q.DisableSummaries = true
 	if h.asked++; fast.Datasource == FromStates {
 		h.accelerated++
+	}
+	if tiers := fast.Explanation.Summaries[0].Tiers; len(tiers) > 0 && strings.HasSuffix(tiers[0].Width, "rolled-up") {
+		h.rolled++
 	}
 	for _, answer := range []*Answer{h.ask(q), fast} {
 		if problem := m.differenceFrom(answer, h.samples); problem != "" {
@@ -311,6 +326,61 @@ func TestALateSampleRebuildsOnlyItsOwnSlice(t *testing.T) {
 	// The fall to 0 adds nothing, and the rise from there to 1004 replaces one of 2.
 	if after := f.expect(q, FromStates); after.RowsScanned != 0 || render(after) != before || !strings.Contains(before, "09:00:00 | 4600.0") {
 		t.Fatalf("%d rows were scanned for\n%s", after.RowsScanned, render(after))
+	}
+}
+
+// TestRolledUpPointsFollowConcurrentWrites has each late sample add one to the total, which no later answer may lack.
+func TestRolledUpPointsFollowConcurrentWrites(t *testing.T) {
+	f := newFixture(t, Options{})
+	const samples = 400
+	var written atomic.Int64
+	var group sync.WaitGroup
+	group.Go(func() {
+		for i := range samples {
+			f.points(metrics, testTime.Add(-3*time.Hour), fmt.Sprintf("nic,host=h%d rx=1 %d", i%3, i*7919%7200))
+			written.Add(1)
+			time.Sleep(time.Millisecond)
+		}
+	})
+	for range 2 {
+		group.Go(func() {
+			for done := false; !done; {
+				before := written.Load()
+				answer := f.ask(text("sum(M::nic:(sum(rx)) [4h::10m:count])"))
+				if done = before == samples; before == 0 {
+					continue
+				}
+				if total := answer.Vectors[1].At(0).Int(); total < before || total > written.Load()+1 {
+					t.Errorf("the total is %d after %d samples", total, before)
+					return
+				}
+			}
+		})
+	}
+	group.Wait()
+}
+
+func TestALongRollupIsScannedAStretchAtATime(t *testing.T) {
+	f := newFixture(t, Options{Manual: true, Memory: 512 << 20})
+	for hour := range 6 {
+		_, err := f.Write(t.Context(), metrics, "", func(emit func(*column.Batch) error) ([]byte, error) {
+			b := column.NewBuilder("nic", emit)
+			for n := hour * 360_000; n < (hour+1)*360_000; n++ {
+				b.SetTag(b.Slot("port"), strconv.Itoa(n%1000))
+				b.Set(b.Slot("rx"), column.IntValue(int64(n/1000)))
+				f.must(b.EndRow(testTime.Add(time.Duration(n/1000-2160) * 10 * time.Second).UnixNano()))
+			}
+			return nil, b.Flush()
+		})
+		f.must(err)
+		f.must(f.Store.Seal(t.Context()))
+	}
+	// The 2,160,000 states together would take twice the memory for queries.
+	answer := f.ask(text("M::nic:(sum(rx)) [6h::10s:increase]"))
+	for row := range 2159 {
+		if got := answer.Vectors[1].At(row); got.Float() != 1000 {
+			t.Fatalf("point %d is %v", row, got)
+		}
 	}
 }
 

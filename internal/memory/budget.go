@@ -58,6 +58,9 @@ func (a *Account) Grow(n int64) error {
 	return fmt.Errorf("%w: other %s hold most of the %s set aside for them", ErrBusy, b.purpose, Size(b.limit))
 }
 
+// Limit is the most that the account could hold.
+func (a *Account) Limit() int64 { return a.budget.limit }
+
 // Held is what the account holds.
 func (a *Account) Held() int64 { return a.held.Load() }
 

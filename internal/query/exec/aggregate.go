@@ -23,9 +23,6 @@ func (r *Run) aggregate(ctx context.Context, n *plan.Aggregate, to sink) error {
 	by.States, out.stateOfCall = n.States()
 
 	states, err := r.statesOf(ctx, n, by)
-	if err == nil {
-		err = r.mendAggregate(ctx, n, by, states)
-	}
 	if err != nil {
 		return err
 	}
@@ -33,20 +30,15 @@ func (r *Run) aggregate(ctx context.Context, n *plan.Aggregate, to sink) error {
 		states.Slot(states.Cell(column.MinTime), 0, 0)
 		states.Grow()
 	}
-	cells := states.Cells()
-	if n.Windows != nil {
-		if states, cells, err = r.windowed(ctx, n, states, plan.Types(by.States)); err != nil {
-			return err
-		}
+	states, cells, err := r.pointsOf(ctx, n, by, states, column.Ranges{n.Points()})
+	if err != nil {
+		return err
 	}
 	filled, err := r.filledBuckets(n, cells)
 	if err != nil {
 		return err
 	}
-	switch out.states, out.next = states, to.open(); {
-	case n.Feeds:
-		return out.emitByTime(ctx, cells)
-	case len(n.Calls) == 1 && n.Calls[0].Func.Samples != nil:
+	if out.states, out.next = states, to.open(); len(n.Calls) == 1 && n.Calls[0].Func.Samples != nil {
 		return out.emitSamples(ctx, cells)
 	}
 	return out.emitAll(ctx, cells, filled)
@@ -63,8 +55,16 @@ func (r *Run) statesOf(ctx context.Context, n *plan.Aggregate, by Grouping) (*gr
 		states := by.NewGrid()
 		return states, r.accumulate(ctx, states, 0, by, func(to sink) error { return r.push(ctx, n.Input, to) })
 	}
-	states, scan := start.States, n.Input.(*plan.Scan)
+	states := start.States
 	held := meter{r.Account, states.Bytes() + states.Groups.Bytes()}
+	scan, onScan := n.Input.(*plan.Scan)
+	if !onScan {
+		err := r.accumulate(ctx, states, held.charged, by, func(to sink) error { return r.push(ctx, n.Input, to) })
+		if err == nil {
+			start.Keep(states)
+		}
+		return states, err
+	}
 	if !isOrdered(states) {
 		return states, r.accumulate(ctx, states, held.charged, by, func(to sink) error { return r.scan(ctx, scan, start.Missing, to) })
 	}

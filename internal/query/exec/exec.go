@@ -34,7 +34,7 @@ type Run struct {
 	Account *memory.Account
 	// Workers bounds the cores used; zero means all.
 	Workers int
-	// HeadStarts holds what is already known of aggregates that sit directly on a scan.
+	// HeadStarts holds what is already known of aggregates.
 	HeadStarts map[*plan.Aggregate]*HeadStart
 	// Given holds the rows of each such node, in batches of at most column.MaxRows.
 	Given map[*plan.Given][]column.Columns
@@ -51,6 +51,11 @@ type Run struct {
 type HeadStart struct {
 	States  *grid.Grid // already charged to the account
 	Missing []*Piece
+
+	// Points, if set, limits an aggregate that feeds another to the points at these times. States may then be nil.
+	Points *column.Ranges
+	// Keep is for the aggregate that it feeds, whose States are the other points. It is shown the states of all.
+	Keep func(*grid.Grid)
 }
 
 // Piece is part of a scan: the rows at these times with a later sequence number than AfterSeq.
@@ -109,6 +114,9 @@ func (r *Run) push(ctx context.Context, node plan.Node, to sink) error {
 	case *plan.Project:
 		return r.push(ctx, n.Input, r.projected(n, to))
 	case *plan.Aggregate:
+		if n.Feeds {
+			return r.feed(ctx, n, to)
+		}
 		return r.aggregate(ctx, n, to)
 	case *plan.Sort:
 		return r.sort(ctx, n, to)

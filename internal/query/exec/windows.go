@@ -9,19 +9,23 @@ import (
 	"github.com/weirdb/weir/internal/query/plan"
 )
 
-// windowed turns the states of panes into those of points. It returns their grid, and
-// in order of time a cell for each point, which starts at the point's label.
-func (r *Run) windowed(ctx context.Context, n *plan.Aggregate, panes *grid.Grid, types []*agg.Type) (*grid.Grid, []*grid.Cell, error) {
-	w, states := n.Windows, panes
+// pointsOf turns the states of panes into those of the points at the wanted times. It returns their
+// grid, and in order of time a cell for each point, which starts at the point's label.
+func (r *Run) pointsOf(ctx context.Context, n *plan.Aggregate, by Grouping, panes *grid.Grid, wanted column.Ranges) (*grid.Grid, []*grid.Cell, error) {
+	if err := r.mendAggregate(ctx, n, by, panes); err != nil || n.Windows == nil {
+		return panes, panes.Cells(), err
+	}
+	w, states, types := n.Windows, panes, plan.Types(by.States)
 	var points []*grid.Cell
 	if w.Width != 0 {
 		states = grid.New(panes.Groups, types)
-		if err := r.slide(ctx, panes, states, w.All(n.Buckets), types); err != nil {
+		if err := r.slide(ctx, panes, states, w.Within(n.Buckets, wanted), types); err != nil {
 			return nil, nil, err
 		}
 		points = states.Cells()
-	} else {
-		for _, c := range panes.Within(w.Range) {
+	}
+	for i := 0; i < len(wanted) && w.Width == 0; i++ {
+		for _, c := range panes.Within(wanted[i]) {
 			points = append(points, &grid.Cell{Start: n.Buckets.Of(c.Start).Start, Members: c.Members})
 		}
 	}

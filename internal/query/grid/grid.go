@@ -107,6 +107,13 @@ func (g *Grid) Grow() {
 	}
 }
 
+// Reserve makes the states for this many slots at once, which spares copying them as they grow.
+func (g *Grid) Reserve(slots int) {
+	for _, states := range g.States {
+		states.Grow(slots)
+	}
+}
+
 // Sort puts newly added cells in order. It costs little when they are the latest.
 func (g *Grid) Sort() {
 	old := len(g.starts)

@@ -67,6 +67,14 @@ func (b *Buckets) stepOf(t int64) column.Range {
 	return column.Range{Start: Midnight(day, b.Calendar), End: Midnight(day+b.Step, b.Calendar)}
 }
 
+// RoundOut returns the buckets that hold some of these times.
+func (b *Buckets) RoundOut(times column.Ranges) (whole column.Ranges) {
+	for _, r := range times {
+		whole = whole.Extend(column.Range{Start: b.Of(r.Start).Start, End: b.Of(min(r.End, column.MaxTime-b.Shift) - 1).End})
+	}
+	return whole
+}
+
 // wallClock returns what the zone's clocks show at t, as if it were UTC.
 func wallClock(t int64, zone *time.Location) int64 {
 	_, offset := time.Unix(0, t).In(zone).Zone()

@@ -41,12 +41,14 @@ func (w *Windows) Of(buckets Buckets, t int64) Window {
 
 func earlier(t, by int64) int64 { return max(t, column.MinTime+by) - by }
 
-// All returns every window, oldest first.
-func (w *Windows) All(buckets Buckets) (all []Window) {
-	for t := w.Range.Start; t < w.Range.End; t = buckets.Of(t).End {
-		all = append(all, w.Of(buckets, t))
+// Within returns the windows of the points at these times, oldest first.
+func (w *Windows) Within(buckets Buckets, times column.Ranges) (windows []Window) {
+	for _, r := range times {
+		for t := r.Start; t < r.End; t = buckets.Of(t).End {
+			windows = append(windows, w.Of(buckets, t))
+		}
 	}
-	return all
+	return windows
 }
 
 // Reach returns the times of all the rows that the windows need.
@@ -65,7 +67,7 @@ func (a *Aggregate) Panes() Buckets {
 	case w.Width == 0:
 		panes.Cuts = []int64{w.Range.Start}
 	default:
-		for _, window := range w.All(a.Buckets) {
+		for _, window := range w.Within(a.Buckets, column.Ranges{w.Range}) {
 			panes.Cuts = append(panes.Cuts, window.Rows.Start)
 		}
 	}
@@ -80,4 +82,37 @@ func (w *Windows) String() (text string) {
 		text += fmt.Sprintf(" lookback=%s", time.Duration(w.Lookback))
 	}
 	return text
+}
+
+// Points returns the times for which an aggregate makes points, before any shift.
+func (a *Aggregate) Points() column.Range {
+	if a.Windows != nil {
+		return a.Windows.Range
+	} else if scan, ok := a.Input.(*Scan); ok {
+		return scan.Times
+	}
+	return column.AllTime
+}
+
+// Reach returns the times of the rows that an aggregate on a scan needs for the points at these times.
+func (a *Aggregate) Reach(points column.Ranges) (rows column.Ranges) {
+	for _, r := range points {
+		if a.Windows != nil && r.Start > column.MinTime {
+			r.Start = a.Windows.Of(a.Buckets, r.Start).Since
+		}
+		rows = rows.Extend(r.Intersect(a.Input.(*Scan).Times))
+	}
+	return rows
+}
+
+// Reached returns the whole buckets whose points may depend on rows at these times.
+func (a *Aggregate) Reached(rows column.Ranges) column.Ranges {
+	var later column.Ranges
+	for _, r := range rows {
+		if w := a.Windows; w != nil {
+			r.End += min(w.Lookback+w.Width, column.MaxTime-min(r.End, column.MaxTime))
+		}
+		later = later.Extend(r)
+	}
+	return a.Buckets.RoundOut(later)
 }

@@ -3,6 +3,7 @@ package summary
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/weirdb/weir/internal/query/agg"
@@ -70,10 +71,15 @@ type body struct {
 
 	// scanTime is how long the rows took to read.
 	scanTime time.Duration
+
+	// rolled is by rolledKey. Even the maintainer needs the lock to read it, but not for rolledBytes.
+	rolled      map[string]*rolledTier
+	rolledBytes atomic.Int64
+	lastEdit    *edit
 }
 
 func newBody(s shape, states []plan.State, applied uint64) *body {
-	b := &body{states: slices.Clone(states), groups: grid.NewGroups(len(s.keys)), applied: applied}
+	b := &body{states: slices.Clone(states), groups: grid.NewGroups(len(s.keys)), applied: applied, rolled: map[string]*rolledTier{}, lastEdit: new(edit)}
 	for _, width := range tierWidths {
 		b.tiers = append(b.tiers, tier{width: width, since: column.MinTime, cells: grid.New(b.groups, plan.Types(states))})
 	}
@@ -84,7 +90,7 @@ func (b *body) bytes() int64 {
 	if b == nil {
 		return 0
 	}
-	size := bodyOverheadBytes + b.groups.Bytes()
+	size := bodyOverheadBytes + b.groups.Bytes() + b.rolledBytes.Load()
 	for _, t := range b.tiers {
 		size += t.cells.Bytes()
 	}

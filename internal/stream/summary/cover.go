@@ -30,18 +30,67 @@ type cover struct {
 	unchecked int
 }
 
+// coverage divides the times of a use by what a body knows of them at a snapshot.
+type coverage struct {
+	// asked leaves out what has expired. The body has built some of that, and nothing was removed from the covered part.
+	asked, built, covered column.Ranges
+}
+
+func (b *body) coverage(use *Use, snapshot *table.Snapshot) (c coverage) {
+	lowestFloor, highestFloor := use.shape.floors(snapshot)
+	c.asked = column.Ranges{}.Extend(use.times.Intersect(column.Range{Start: lowestFloor, End: column.MaxTime}))
+	c.built = b.covered.Intersect(c.asked)
+	removed := use.shape.deletedSince(snapshot, b.applied).Union(column.Ranges{}.Extend(column.Range{Start: lowestFloor, End: highestFloor}))
+	c.covered = c.built.Subtract(removed)
+	return c
+}
+
+func (c coverage) within(times column.Ranges) coverage {
+	return coverage{c.asked.Intersect(times), c.built.Intersect(times), c.covered.Intersect(times)}
+}
+
+// estimate returns about how many states some times give at a step, and their size.
+func (b *body) estimate(times column.Ranges, step int64) (states int, bytes int64) {
+	t := b.tiers[b.levelFor(step)]
+	for _, r := range times {
+		cells, most := t.cells.Within(r.RoundOut(t.width)), 0
+		for _, c := range cells {
+			most += len(c.Members)
+		}
+		if len(cells) > 0 {
+			buckets := length(column.Range{Start: cells[0].Start, End: cells[len(cells)-1].Start})/float64(step) + 3
+			states += int(min(float64(most), float64(most)/float64(len(cells))*buckets))
+		}
+	}
+	return states, int64(states) * (t.cells.Bytes() / int64(max(1, t.cells.Slots())))
+}
+
+// levelFor returns the coarsest tier that fits a step.
+func (b *body) levelFor(step int64) int {
+	level := len(b.tiers) - 1
+	for level > 0 && step != 0 && b.tiers[level].width > step {
+		level--
+	}
+	return level
+}
+
 // answer fills in use and returns the states for an aggregate, with the scans that complete them.
-func (b *body) answer(ctx context.Context, use *Use, columns []int, snapshot *table.Snapshot, account *memory.Account) (*exec.HeadStart, error) {
+func (b *body) answer(ctx context.Context, use *Use, columns []int, times coverage, seq uint64, account *memory.Account) (*exec.HeadStart, error) {
 	c := cover{body: b, account: account, used: make([]TierUse, len(b.tiers))}
 	c.result = exec.Grouping{Keys: use.shape.keys, States: use.states}.NewGrid()
 	c.merger = grid.NewMerger(b.groups, c.result.Groups, columns)
 	c.merger.CopyGroups()
 
-	lowestFloor, highestFloor := use.shape.floors(snapshot)
-	asked := column.Ranges{}.Extend(use.times.Intersect(column.Range{Start: lowestFloor, End: column.MaxTime}))
-	built := b.covered.Intersect(asked)
-	removed := use.shape.deletedSince(snapshot, b.applied).Union(column.Ranges{}.Extend(column.Range{Start: lowestFloor, End: highestFloor}))
-	covered, panes := built.Subtract(removed), use.node.Panes()
+	asked, built, covered, panes := times.asked, times.built, times.covered, use.node.Panes()
+	if use.node.Feeds && panes.Step != 0 {
+		states, bytes := b.estimate(covered, panes.Step)
+		if bytes > account.Limit()/3 {
+			// A scan can go a stretch at a time, and so needs less.
+			use.Reason, use.Accelerated = "the states of so many series and points would take too much memory at once", use.StatesMerged > 0
+			return &exec.HeadStart{}, nil
+		}
+		c.result.Reserve(states)
+	}
 	for _, r := range covered {
 		if err := c.fillBuckets(ctx, r, &panes); err != nil {
 			return nil, err
@@ -60,7 +109,7 @@ func (b *body) answer(ctx context.Context, use *Use, columns []int, snapshot *ta
 	scan("cut slices", c.cut, 0)
 	scan("history not yet built", asked.Subtract(built), 0)
 	scan("rows were removed", built.Subtract(covered), 0)
-	if snapshot.Seq() > b.applied {
+	if seq > b.applied {
 		scan("rows not yet applied", covered.Subtract(c.cut), b.applied)
 	}
 	for i, tierUse := range c.used {
@@ -81,10 +130,7 @@ func length(r column.Range) float64 { return float64(r.End) - float64(r.Start) }
 
 // fillBuckets covers each bucket of r, leaping over those in which nothing happened.
 func (c *cover) fillBuckets(ctx context.Context, r column.Range, buckets *plan.Buckets) error {
-	top := len(c.body.tiers) - 1
-	for top > 0 && buckets.Step != 0 && c.body.tiers[top].width > buckets.Step {
-		top--
-	}
+	top := c.body.levelFor(buckets.Step)
 	// Before the coarsest tier that fits a bucket begins, nothing does.
 	early := r.Intersect(column.Range{Start: column.MinTime, End: c.body.tiers[top].since})
 	c.scanIfOccupied(early)

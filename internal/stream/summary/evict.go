@@ -37,7 +37,13 @@ func (m *Manager) enforceBudget(ctx context.Context) {
 		b := cmp.Or(s.successor, s.body)
 		// Finer tiers only shorten the scans at the edges, so their older cells go first if that helps.
 		level := slices.IndexFunc(b.tiers[:len(b.tiers)-1], func(t tier) bool { return t.cells.Slots() > 0 && t.cells.Bytes() > b.bytes()/8 })
-		if !tooMany && level >= 0 {
+		if !tooMany && s.body.rolledBytes.Load() > 0 && level < 0 {
+			s.alter(func() {
+				clear(s.body.rolled)
+				s.body.countRolled()
+			})
+			m.publish(s)
+		} else if !tooMany && level >= 0 {
 			s.alter(func() { b.keepNewest(level, b.tiers[level].cells.Bytes()/4) })
 			m.publish(s)
 		} else {

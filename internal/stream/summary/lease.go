@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -36,7 +37,9 @@ type Use struct {
 	Tiers        []TierUse `json:"tiers,omitempty"`
 	StatesMerged int       `json:"states_merged"`
 
-	node   *plan.Aggregate
+	node *plan.Aggregate
+	// outer is the aggregate that node feeds, if its buckets can be kept.
+	outer  *plan.Aggregate
 	shape  shape
 	states []plan.State
 	times  column.Range
@@ -57,10 +60,16 @@ type TierUse struct {
 // Call Finish on the lease once the plan has run.
 func (m *Manager) Begin(ctx context.Context, root plan.Node, account *memory.Account, sampling *exec.Sampling) (*Lease, error) {
 	lease := &Lease{manager: m, HeadStarts: map[*plan.Aggregate]*exec.HeadStart{}}
+	var above *plan.Aggregate
 	plan.Walk(root, func(n plan.Node) {
 		if node, ok := n.(*plan.Aggregate); ok {
+			defer func() { above = node }()
 			if scan, ok := node.Input.(*plan.Scan); ok {
-				lease.Uses = append(lease.Uses, newUse(node, scan))
+				use := newUse(node, scan)
+				if node.Feeds && node.Buckets.Step != 0 && !isTransient(above) {
+					use.outer = above
+				}
+				lease.Uses = append(lease.Uses, use)
 			} else if picksRows(node.Input) {
 				lease.Uses = append(lease.Uses, &Use{Reason: "it reads only each object's latest row, which no sum of states can give"})
 			}
@@ -86,16 +95,36 @@ func (m *Manager) Begin(ctx context.Context, root plan.Node, account *memory.Acc
 			use.Reason = "the summary does not have these aggregates yet"
 			continue
 		}
-		start, err := s.body.answer(ctx, use, columns, lease.Snapshot, account)
-		if err != nil {
+		if err := lease.serve(ctx, s, use, columns, account); err != nil {
 			lease.Snapshot.Release()
 			return nil, err
 		}
-		if lease.HeadStarts[use.node] = start; !use.Accelerated {
-			use.Reason = s.body.whyUnused(use)
-		}
 	}
 	return lease, nil
+}
+
+// serve gives a use, and any aggregate that it feeds, what a summary has for it.
+func (l *Lease) serve(ctx context.Context, s *summary, use *Use, columns []int, account *memory.Account) error {
+	times := s.body.coverage(use, l.Snapshot)
+	var points *column.Ranges
+	if use.outer != nil {
+		run := &exec.Run{Storage: Storage(l.Snapshot), Account: account}
+		start, rest, err := l.manager.startRolled(ctx, s, use, times.covered, run, l.Snapshot)
+		if err != nil {
+			return err
+		}
+		l.HeadStarts[use.outer], points, times = start, &rest, times.within(use.node.Reach(rest))
+	}
+	start, err := s.body.answer(ctx, use, columns, times, l.Snapshot.Seq(), account)
+	if err != nil {
+		return err
+	}
+	if l.HeadStarts[use.node], start.Points = start, points; use.Accelerated {
+		use.Reason = ""
+	} else {
+		use.Reason = cmp.Or(use.Reason, s.body.whyUnused(use))
+	}
+	return nil
 }
 
 // picksRows reports whether a node's rows are chosen by their rank among stored ones.
@@ -105,6 +134,11 @@ func picksRows(n plan.Node) bool {
 	}
 	_, ok := n.(*plan.Sort)
 	return ok
+}
+
+func isTransient(node *plan.Aggregate) bool {
+	states, _ := node.States()
+	return shape{keys: plan.Exprs(node.Keys)}.isTransient(states)
 }
 
 func newUse(node *plan.Aggregate, scan *plan.Scan) *Use {

@@ -208,6 +208,7 @@ func (m *Manager) fold(ctx context.Context, snapshot *table.Snapshot, s *summary
 		// Nothing is covered meanwhile, so that even a panic leaves no half-merged state in use.
 		before := b.covered
 		b.covered = nil
+		b.noteChanges(changes)
 		b.absorb(changes)
 		b.covered, b.applied = before.Union(times), snapshot.Seq()
 		s.changed = s.changed || !slices.Equal(before, b.covered)

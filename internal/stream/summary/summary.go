@@ -12,7 +12,7 @@
 //   - A cell is used only if the whole of it is covered and lies within one bucket.
 //   - A query takes its snapshot while it holds the summary's read lock, so the
 //     summary is never ahead of the snapshot.
-//   - Only the maintainer changes states. It computes a change aside and applies it
+//   - Only the maintainer changes the tiers. It computes a change aside and applies it
 //     whole under the write lock, so a failed scan changes nothing.
 //   - Summaries are disposable: losing one costs only speed.
 //
