@@ -73,16 +73,16 @@ func whyAggregateIsExact(n *plan.Aggregate) string {
 	return ""
 }
 
-// RowsIn counts the rows of the blocks that some pieces of a scan may need.
-func (r *Run) RowsIn(ctx context.Context, n *plan.Scan, pieces []*Piece) (rows int64, _ error) {
+// Exceeds reports whether the blocks that some pieces of a scan may need have more rows than a limit.
+func (r *Run) Exceeds(ctx context.Context, n *plan.Scan, pieces []*Piece, limit int64) (bool, error) {
 	for _, piece := range pieces {
 		blocks, err := r.Blocks(ctx, n, piece)
 		if err != nil {
-			return 0, err
+			return false, err
 		}
-		rows += rowsOf(blocks)
+		limit -= rowsOf(blocks, limit)
 	}
-	return rows, nil
+	return limit < 0, nil
 }
 
 // maySample reports whether an aggregate is to be left to a sampler.
@@ -94,10 +94,11 @@ func (r *Run) maySample(ctx context.Context, n *plan.Aggregate) (bool, error) {
 	start := r.HeadStarts[n]
 	if start == nil {
 		return true, nil
+	} else if start.States.Slots() > 0 {
+		return false, nil
 	}
 	// A head start without states may still know that most of the range is empty.
-	rows, err := r.RowsIn(ctx, scan, start.Missing)
-	return rows > r.Sampling.Rows && start.States.Slots() == 0, err
+	return r.Exceeds(ctx, scan, start.Missing, r.Sampling.Rows)
 }
 
 // sampler makes the states of one aggregate that sits on a scan.
@@ -125,7 +126,7 @@ func (r *Run) sample(ctx context.Context, n *plan.Aggregate, by Grouping) (*grid
 		return nil, err
 	}
 	s := &sampler{Run: r, frame: f, report: new(Sample), by: by, wholeHeld: meter{account: r.Account}, drawnHeld: meter{account: r.Account}}
-	if f.rows > r.Sampling.Rows {
+	if rowsOf(f.blocks, r.Sampling.Rows) > r.Sampling.Rows {
 		r.Sampling.Samples = append(r.Sampling.Samples, s.report)
 		held := meter{account: r.Account}
 		defer held.release()
@@ -153,11 +154,11 @@ func (s *sampler) design(ctx context.Context, first *Piece) error {
 	if err := s.prune(ctx, s.workers(), first); err != nil {
 		return err
 	}
+	s.stratify(&s.by.Buckets)
 	*s.report = Sample{Rows: s.rows, RowsRead: s.rows, Reason: "statistics and filters rule out enough blocks to read all the others"}
 	if s.rows <= s.Sampling.Rows {
 		return nil
 	}
-	s.stratify(&s.by.Buckets)
 	s.draw(float64(s.Sampling.Rows) / float64(s.rows))
 	s.report.Reason = "the buckets and sources are too many for each to get a fair sample"
 	s.report.Sampled = s.savesEnough()
@@ -178,7 +179,12 @@ func (s *sampler) estimate(ctx context.Context, first *Piece) error {
 	s.whole = grid.New(s.drawn.Groups, plan.Types(s.by.States))
 	flaw := s.flawOfSample()
 	if flaw == "" {
-		if err := s.readWhole(ctx, s.takeWhole(s.newPiece("blocks that a sample cannot stand for"))); err != nil {
+		tasks, hinted := s.takeWhole(s.newPiece("blocks that a sample cannot stand for")), ctx
+		// The blocks of a whole stratum are neighbours, but those that cross an edge are not.
+		if len(tasks) <= 2*len(s.crossing) {
+			hinted = s.hint(ctx, int64(len(tasks))*column.MaxRows)
+		}
+		if err := s.readWhole(hinted, tasks); err != nil {
 			return err
 		}
 		flaw = s.measureErrors()
@@ -207,7 +213,6 @@ func (s *sampler) readWhole(ctx context.Context, tasks []task) error {
 	if err := s.wholeHeld.set(s.whole.Bytes() + s.whole.Groups.Bytes()); err != nil {
 		return err
 	}
-	ctx = s.hint(ctx, len(tasks))
 	err := s.accumulate(ctx, s.whole, s.wholeHeld.charged, s.by, func(to sink) error { return s.read(ctx, s.node, tasks, to) })
 	s.wholeHeld.charged = s.whole.Bytes() + s.whole.Groups.Bytes()
 	return err

@@ -3,7 +3,6 @@ package exec
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/expr"
@@ -13,7 +12,7 @@ import (
 const (
 	// probedBlocks are tested against the filter, to see whether testing all would repay its cost.
 	probedBlocks = 128
-	// sparseShare is the part of the blocks below which fetching a page's neighbours is mostly waste.
+	// sparseShare is the part of the rows below which fetching a page's neighbours is mostly waste.
 	sparseShare        = 8
 	frameBytesPerBlock = 48
 )
@@ -24,14 +23,16 @@ type frame struct {
 	// blocks has nil for those that are ruled out or handed out. Each table's stop at one of ends.
 	blocks []column.Block
 	ends   []int
-	rows   int64
 
+	// stratify sets these.
+	rows    int64
 	tickets []ticket // for each block in a stratum
 	strata  []*stratum
 	// crossing lists the blocks that cross the edge of a bucket or of the range. How
 	// many of their rows lie on each side is not known without reading them.
 	crossing []int
-	zones    []zone
+
+	zones []zone
 }
 
 // ticket is what drawing needs to know of a block.
@@ -58,9 +59,12 @@ func (s *stratum) weight() float64 {
 	return float64(s.rows) / float64(s.drawnRows)
 }
 
-func rowsOf(blocks []column.Block) (rows int64) {
-	for _, block := range blocks {
-		rows += int64(block.Len())
+// rowsOf stops counting once it is past a limit.
+func rowsOf(blocks []column.Block, limit int64) (rows int64) {
+	for i := 0; i < len(blocks) && rows <= limit; i++ {
+		if blocks[i] != nil {
+			rows += int64(blocks[i].Len())
+		}
 	}
 	return rows
 }
@@ -76,7 +80,6 @@ func (r *Run) newFrame(ctx context.Context, n *plan.Scan) (*frame, error) {
 		f.blocks = adopt(f.blocks, blocks)
 		f.ends = append(f.ends, len(f.blocks))
 	}
-	f.rows = rowsOf(f.blocks)
 	return f, nil
 }
 
@@ -98,23 +101,20 @@ func (f *frame) prune(ctx context.Context, workers int, piece *Piece) error {
 	if ruledOut < probedBlocks/8 {
 		return nil
 	}
-	var skipped atomic.Int64
-	err := share(ctx, workers, len(f.blocks), maxTasksPerTurn, func() turnTaker {
+	return share(ctx, workers, len(f.blocks), maxTasksPerTurn, func() turnTaker {
 		return func(ctx context.Context, start, end int) error {
+			skipped := 0
 			for i := start; i < end; i++ {
 				if may, err := expr.MayMatch(ctx, f.node.Filter, f.blocks[i]); err != nil {
 					return err
 				} else if !may {
-					skipped.Add(int64(f.blocks[i].Len()))
-					f.blocks[i] = nil
+					skipped, f.blocks[i] = skipped+f.blocks[i].Len(), nil
 				}
 			}
+			piece.SkippedRows.Add(int64(skipped))
 			return ctx.Err()
 		}
 	})
-	f.rows -= skipped.Load()
-	piece.SkippedRows.Add(skipped.Load())
-	return err
 }
 
 // stratify leaves blocks in the order of storage, where neighbours are close in time.
@@ -135,6 +135,7 @@ func (f *frame) stratify(buckets *plan.Buckets) {
 				continue
 			}
 			b := f.blocks[at].Bounds()
+			f.rows += int64(b.Rows)
 			if b.MinTime < inside.Start || b.MaxTime >= inside.End || b.Source != source || s == nil {
 				bucket := buckets.Of(b.MinTime)
 				s, source, inside = nil, b.Source, bucket.Intersect(f.node.Times)
@@ -213,6 +214,7 @@ func (f *frame) takeWhole(piece *Piece) (tasks []task) {
 
 func (s *stratum) appendPlaces(places []int) []int {
 	for _, run := range s.runs {
+		places = slices.Grow(places, run.end-run.start)
 		for at := run.start; at < run.end; at++ {
 			places = append(places, at)
 		}
@@ -220,9 +222,9 @@ func (s *stratum) appendPlaces(places []int) []int {
 	return places
 }
 
-// hint tells storage if so few blocks are about to be read that they lie far apart.
-func (f *frame) hint(ctx context.Context, blocks int) context.Context {
-	if f.strata != nil && blocks < len(f.blocks)/sparseShare {
+// hint tells storage if the rows about to be read, from all over the frame, are so few that their blocks lie far apart.
+func (f *frame) hint(ctx context.Context, rows int64) context.Context {
+	if rows < f.rows/sparseShare {
 		return column.Sparsely(ctx)
 	}
 	return ctx

@@ -35,13 +35,13 @@ func (s *sampler) readZones(ctx context.Context, piece *Piece) error {
 	if err := s.Account.Grow(int64(16 * len(s.zones) * len(s.gauges))); err != nil {
 		return err
 	}
-	blocks, rows := 0, 0.0
-	for _, z := range s.zones {
-		blocks, rows = blocks+len(z.halves[0].places)+len(z.halves[1].places), rows+z.halves[0].rows+z.halves[1].rows
+	var rows int64
+	for _, stratum := range s.strata {
+		rows += stratum.drawnRows
 	}
 	var readers []*accumulator
-	workers := min(s.workers(), 1+int(rows)/rowsPerWorker)
-	err := share(s.hint(ctx, blocks), workers, len(s.zones), turnOf(len(s.zones), workers), func() turnTaker {
+	workers := min(s.workers(), 1+int(rows/rowsPerWorker))
+	err := share(s.hint(ctx, rows), workers, len(s.zones), turnOf(len(s.zones), workers), func() turnTaker {
 		reader := s.newZoneReader(piece)
 		readers = append(readers, reader.folder)
 		return reader.readZones

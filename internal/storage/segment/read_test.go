@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -70,6 +71,17 @@ func TestAccessLogs(t *testing.T) {
 		}
 		if reads := file.reads.Load(); reads != 1 {
 			t.Errorf("%d reads", reads)
+		}
+	})
+	t.Run("a sparse read leaves the neighbours", func(t *testing.T) {
+		read := func(ctx context.Context) (column.Value, int64) {
+			block := file.blocks(t, NewCache(1<<30))[5]
+			file.bytesRead.Store(0)
+			return must(block.Column(ctx, "status")).At(7), file.bytesRead.Load()
+		}
+		want, withNeighbours := read(t.Context())
+		if got, alone := read(column.Sparsely(t.Context())); got != want || alone > withNeighbours/16 {
+			t.Errorf("got %v from %d bytes, want %v from far fewer than %d", got, alone, want, withNeighbours)
 		}
 	})
 	t.Run("filters and statistics rule out", func(t *testing.T) {

@@ -19,6 +19,7 @@ package segment
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sort"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -54,6 +55,10 @@ func (s *Segment) Blocks(ctx context.Context, dst []column.Block, sel column.Sel
 		}
 		// A source's blocks follow one another in time, so only a stretch of them needs a look.
 		times := sel.Times.Overlapping(source.bounds.Times())
+		if all := source.bounds.Times(); times[0].Intersect(all) == all && source.bounds.MinSeq > sel.AfterSeq {
+			dst = appendAll(dst, source.blocks)
+			continue
+		}
 		first := sort.Search(len(source.blocks), func(j int) bool { return source.blocks[j].bounds.MaxTime >= times[0].Start })
 		for j := first; j < len(source.blocks) && source.blocks[j].bounds.MinTime < times[len(times)-1].End; j++ {
 			if b := &source.blocks[j]; anySource.MayHold(b.bounds) {
@@ -62,6 +67,17 @@ func (s *Segment) Blocks(ctx context.Context, dst []column.Block, sel column.Sel
 		}
 	}
 	return dst, nil
+}
+
+// appendAll doubles dst as needed. A sample's list is so long that append's gentler growth would be a large part of its cost.
+func appendAll(dst []column.Block, blocks []block) []column.Block {
+	if len(dst)+len(blocks) > cap(dst) {
+		dst = slices.Grow(dst, len(dst)+len(blocks))
+	}
+	for i := range blocks {
+		dst = append(dst, &blocks[i])
+	}
+	return dst
 }
 
 // LoadIndex reads the index into the cache, ahead of the first query that needs it.

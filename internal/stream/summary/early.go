@@ -32,7 +32,7 @@ func (m *Manager) tooEarly(ctx context.Context, uses []*Use, sampling *exec.Samp
 	defer snapshot.Release()
 	run := exec.Run{Storage: Storage(snapshot)}
 	for use, piece := range unbuilt {
-		if rows, err := run.RowsIn(ctx, use.node.Input.(*plan.Scan), []*exec.Piece{piece}); err != nil || rows > sampling.Rows {
+		if far, err := run.Exceeds(ctx, use.node.Input.(*plan.Scan), []*exec.Piece{piece}, sampling.Rows); err != nil || far {
 			use.Reason = reasonTooEarly
 			return true, err
 		}
