@@ -57,11 +57,27 @@ func TestCursorsGiveEveryRowOnce(t *testing.T) {
 	}
 }
 
+func TestCursorsAdvanceThroughFutureRowsAndSkipAnOffsetOnce(t *testing.T) {
+	f := newFixture(t, Options{Manual: true})
+	f.series("web", testTime.Add(time.Hour), time.Second, 7, 7, `"n":%d`)
+	for query, want := range map[string][]int64{"L::web:(n) LIMIT 2 OFFSET 1": {5, 4, 3, 2, 1, 0}, "L::web:(n) ORDER BY time LIMIT 2": {0, 1, 2, 3, 4, 5, 6}} {
+		q, got := text(query), []int64(nil)
+		for q.Cursor = (dql.Cursor{Time: testTime.Add(2 * time.Hour).UnixMilli(), Search: true}); q.Cursor.Time != -1 && len(got) < 20; {
+			page := f.ask(q)
+			got, q.Cursor.Time = append(got, page.Vectors[1].Ints()[:page.Series[0].End]...), page.Next.Time
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s gave %v", query, got)
+		}
+	}
+}
+
 func TestACursorThatCannotApplyIsRefused(t *testing.T) {
 	f := newFixture(t, Options{Manual: true})
 	earlier := dql.Cursor{Time: testTime.Add(-time.Minute).UnixMicro()}
 	for query, cursor := range map[string]dql.Cursor{
-		"L::web:(count(*)) [1h]": earlier, "L::web [1h] BY host": earlier, "L::web [1h] ORDER BY n": earlier, "L::web": {Search: true, After: "nonsense"},
+		"L::web:(count(*)) [1h]": earlier, "L::web [1h] BY host": earlier, "L::web [1h] ORDER BY n": earlier,
+		"abs(L::web:(n))": earlier, "show_measurement()": earlier, "L::web": {Search: true, After: "nonsense"},
 	} {
 		q := text(query)
 		q.Cursor = cursor

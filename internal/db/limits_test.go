@@ -138,3 +138,18 @@ func FuzzQuery(f *testing.F) {
 		}
 	})
 }
+
+func TestSubqueriesStayWithinTheLimits(t *testing.T) {
+	f := withRequests(t, Options{Manual: true, Memory: MinMemory})
+	copied := "L::(L::web:(count(*) AS n) [6h::1s]), (L::web:(concat(last(host), '" + strings.Repeat("x", 100_000) + "') AS m)):(length(m))"
+	if _, err := f.Query(t.Context(), text(copied)); !errors.Is(err, memory.ErrTooLarge) {
+		t.Errorf("got %v", err)
+	}
+	nested := "L::web:(distinct(host))"
+	for range 20 {
+		nested = "L::web:(distinct(host)) {host IN (" + nested + ")}"
+	}
+	if s := f.ask(text(nested)).Series[0]; s.End-s.Start != 7 {
+		t.Errorf("got %+v", s)
+	}
+}

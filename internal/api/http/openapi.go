@@ -57,6 +57,7 @@ func (h *Handler) serveOpenQuery(x *exchange) error {
 	if err := json.Unmarshal(unwrapQueries(x, body), &request.values); err != nil {
 		return badRequest("the queries must be a JSON object such as %s: %v", openExample, err)
 	}
+	zone := request.text("tz")
 	queries, err := request.queries(x, openExample, func(k *keys) db.Query {
 		inner := keys{}
 		if k.decode("query", "an object", &inner.values); inner.values == nil {
@@ -64,7 +65,7 @@ func (h *Handler) serveOpenQuery(x *exchange) error {
 			return db.Query{}
 		}
 		inner.values["qtype"] = k.values["qtype"]
-		q := inner.openQuery()
+		q := inner.openQuery(zone)
 		k.err = cmp.Or(k.err, inner.err)
 		return q
 	})
@@ -103,18 +104,20 @@ func unwrapQueries(x *exchange, body []byte) []byte {
 }
 
 // openQuery reads the keys that the Open API spells in its own way, and then those it shares with the raw API.
-func (k *keys) openQuery() db.Query {
+func (k *keys) openQuery(defaultZone string) db.Query {
 	var seconds float64
 	k.decode("interval", "a number of seconds", &seconds)
 	points, density := k.count("maxPointCount"), k.text("density")
 	if density != "" && densities[density] == 0 {
 		k.fail("density must be lower, low, medium or high, not %.40q", density)
 	}
-	if seconds > 0 {
+	if k.timeRange("timeRange"); seconds < 0 {
+		k.fail("interval cannot be negative")
+	} else if seconds > 0 {
 		seconds = max(seconds, 0.001)
 	}
 	k.values["query"], k.values["time_range"] = k.values["q"], k.values["timeRange"]
 	k.values["interval"] = strconv.AppendFloat(nil, min(math.Round(seconds*1000), math.MaxFloat64), 'g', -1, 64)
 	k.values["max_point"] = strconv.AppendInt(nil, int64(cmp.Or(points, densities[density])), 10)
-	return k.query("")
+	return k.query(defaultZone)
 }

@@ -132,7 +132,7 @@ func (k *keys) query(defaultZone string) (q db.Query) {
 	if q.Text, q.Conditions = k.text("query"), k.text("conditions"); strings.TrimSpace(q.Text) == "" {
 		k.fail("query is missing")
 	}
-	q.Start, q.End = k.timeRange()
+	q.Start, q.End = k.timeRange("time_range")
 	interval := k.count("interval")
 	if int64(interval) > math.MaxInt64/int64(time.Millisecond) {
 		k.fail("interval is too long; its unit is milliseconds")
@@ -153,18 +153,18 @@ func (k *keys) query(defaultZone string) (q db.Query) {
 	return q
 }
 
-func (k *keys) timeRange() (start, end time.Time) {
+func (k *keys) timeRange(name string) (start, end time.Time) {
 	const kind = "[start, end] in epoch milliseconds"
 	var ends [3]*float64
-	if k.decode("time_range", kind, &ends); ends[2] != nil {
-		k.fail("time_range must be %s", kind)
+	if k.decode(name, kind, &ends); ends[2] != nil {
+		k.fail("%s must be %s", name, kind)
 	}
 	instant := func(millis *float64) time.Time {
 		if millis == nil || *millis == 0 {
 			return time.Time{}
 		}
 		if *millis < float64(column.MinTime/1e6) || *millis > float64(column.MaxTime/1e6) {
-			k.fail("time_range must be %s, but %.0f is outside the years 1700 to 2249", kind, *millis)
+			k.fail("%s must be %s, but %.0f is outside the years 1700 to 2249", name, kind, *millis)
 			return time.Time{}
 		}
 		return time.UnixMilli(int64(*millis))

@@ -32,6 +32,9 @@ var aggregates = map[string]aggregate{
 var otherAggregates = strings.Fields(`percentile spread count_filter count_series default rate_over_sum rate_over_count
 	collect collect_distinct field_values corr histogram_quantile`)
 
+// listingAggregates tell values apart, so they are of use on tags too.
+var listingAggregates = strings.Fields("count_distinct mode collect collect_distinct field_values distinct distinct_by_collapse")
+
 // percentileIn reads the number in a name such as p99.
 func percentileIn(name string) (uint64, bool) {
 	digits, found := strings.CutPrefix(name, "p")
@@ -51,14 +54,17 @@ func makesPoints(n syntax.Node) bool {
 	return isShift || isCall && (isAggregate(call.Func.Text) || isSeriesFunction(call.Func.Text))
 }
 
-func hasAggregate(node syntax.Node) bool { return holds(node, makesPoints) }
+func hasAggregate(node syntax.Node) bool {
+	_, isQuery := node.(*syntax.Query)
+	return !isQuery && holds(node, makesPoints)
+}
 
 // holds reports whether a node or a part of it, outside any subquery, passes a test.
 func holds(node syntax.Node, test func(syntax.Node) bool) (found bool) {
 	syntax.Inspect(node, func(n syntax.Node) bool {
 		_, isQuery := n.(*syntax.Query)
 		found = found || test(n)
-		return !found && !isQuery
+		return !found && (!isQuery || n == node)
 	})
 	return found
 }
@@ -70,7 +76,7 @@ func (c *compiler) aggregated(arg syntax.Expr, s scope) (*branch, *expr.Expr) {
 }
 
 func (c *compiler) allAggregated(args []syntax.Expr, s scope) (_ *branch, values []*expr.Expr) {
-	inner := scope{place: "another aggregate"}
+	inner := scope{place: "another aggregate", keepsText: s.keepsText}
 	if c.rollup.fn != nil || slices.ContainsFunc(args, func(arg syntax.Expr) bool {
 		return holds(arg, func(n syntax.Node) bool {
 			call, ok := n.(*syntax.Call)
@@ -115,6 +121,7 @@ func (c *compiler) aggregateCall(n *syntax.Call, s scope) *expr.Expr {
 		c.fail(n, name+" takes one argument", "write "+name+"(field)")
 	}
 	subject, parameters := args[0], args[1:]
+	s.keepsText = slices.Contains(listingAggregates, name)
 	of := func(chosen aggregate) *expr.Expr {
 		if subject == nil {
 			b, _ := c.allAggregated(nil, s)
@@ -161,7 +168,7 @@ func (c *compiler) aggregateCall(n *syntax.Call, s scope) *expr.Expr {
 	c.noParameters(n, parameters)
 	switch inner, _ := subject.(*syntax.Call); {
 	case name == "count" && inner != nil && inner.Func.Text == "distinct" && len(inner.Args) == 1:
-		subject = c.arguments(inner)[0]
+		subject, s.keepsText = c.arguments(inner)[0], true
 		return of(aggregates["count_distinct"])
 	case name == "spread":
 		return c.call(n, scalar.Subtract, of(aggregates["max"]), of(aggregates["min"]))

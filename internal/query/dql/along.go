@@ -91,7 +91,7 @@ func movingAverage(n int) along {
 func fillWith(constant column.Value) along {
 	return func(points []point) {
 		for i := range points {
-			if points[i].value.IsNull() {
+			if scalar.IsGap(points[i].value) {
 				points[i].value = constant
 			}
 		}
@@ -100,7 +100,7 @@ func fillWith(constant column.Value) along {
 
 func fillPrevious(points []point) {
 	for i := 1; i < len(points); i++ {
-		if points[i].value.IsNull() {
+		if scalar.IsGap(points[i].value) {
 			points[i].value = points[i-1].value
 		}
 	}
@@ -109,7 +109,7 @@ func fillPrevious(points []point) {
 func fillLinear(points []point) {
 	known := -1
 	for i, to := range points {
-		if to.value.IsNull() {
+		if scalar.IsGap(to.value) {
 			continue
 		}
 		for gap := known + 1; known >= 0 && gap < i; gap++ {
@@ -177,19 +177,4 @@ func (p pass) addTo(ctx context.Context, account *memory.Account, r *Result) err
 	}
 	r.Columns, r.Vectors = append(r.Columns, p.name), append(r.Vectors, v)
 	return err
-}
-
-func (r *Result) keepRows(ctx context.Context, account *memory.Account, keep func(row int) bool) (*Result, error) {
-	out := r.like(account, r.GroupBy, r.Columns)
-	for _, s := range r.Series {
-		for row := s.Start; row < s.End; row++ {
-			for i := 0; i < len(r.Vectors) && (i > 0 || keep(row)); i++ {
-				out.Vectors[i].Append(r.Vectors[i].At(row))
-			}
-		}
-		if err := out.endSeries(ctx, s.Tags); err != nil {
-			return nil, err
-		}
-	}
-	return out.Result, nil
 }

@@ -99,7 +99,7 @@ func (c *compiler) connect(g *grouping, b *branch) *plan.Aggregate {
 	if windows.Width != 0 || windows.Lookback != 0 {
 		first.Windows, times = windows, windows.Reach(first.Buckets)
 	}
-	first.Input = c.read(times)
+	first.Input = c.read(times, true)
 	return b.groups
 }
 

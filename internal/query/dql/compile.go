@@ -6,13 +6,13 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/dql/syntax"
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/query/scalar"
 )
 
 const (
@@ -33,7 +33,6 @@ func (o *output) add(e *expr.Expr) int {
 func (c *compiler) compile(query *syntax.Query) *Query {
 	c.query = query
 	clause := cmp.Or(query.Time, &syntax.Time{})
-	c.sliding = cmp.Or(c.sliding, clause.Sliding)
 	if query.Shift != nil {
 		c.shiftBy(query.Shift)
 	}
@@ -47,11 +46,14 @@ func (c *compiler) compile(query *syntax.Query) *Query {
 	if c.isGrouped(clause) {
 		s.groups = c.newGrouping(q, clause, keys)
 		l.single = q.Step == 0
-	} else if c.sliding != nil && c.derive == nil {
+	} else if c.sliding != nil {
 		c.needsStep()
 	}
 	out := new(output)
 	s.aliases = c.selectList(l, out, s)
+	if c.seriesWanted && s.groups == nil {
+		l.show(out, column.SeriesName, c.call(query, scalar.Concat, expr.Column(column.SourceName), stringLiteral("\x00"), expr.Column(column.SeriesName)))
+	}
 	for _, k := range keys {
 		e := cmp.Or(k.ofGroup, k.ofRow)
 		l.groupBy, l.keys = append(l.groupBy, k.name), append(l.keys, e)
@@ -63,7 +65,7 @@ func (c *compiler) compile(query *syntax.Query) *Query {
 	out.Input = c.orderRows(q, l, out, rows, s, len(implied) == len(keys))
 	c.orderSeries(l, out, s)
 	if s.groups == nil {
-		rows.Input = c.read(c.stored(q.Times))
+		rows.Input, q.raw = c.read(c.stored(q.Times), false), c.readsStoredRows()
 	} else {
 		c.checkTabular(s.groups)
 		rows.Input, rows.Condition = c.points(s.groups), expr.And(rows.Condition, s.groups.rowFilter)
@@ -78,7 +80,10 @@ func (c *compiler) compile(query *syntax.Query) *Query {
 func (c *compiler) resolveInput(q *Query, l *layout, clause *syntax.Time) (implied []string) {
 	c.resolveNamespace()
 	q.Times = c.timeRange(clause)
-	c.inherited, c.kept, c.clamped = q.Times, column.AllTime, column.AllTime
+	c.times = q.Times
+	if c.sliding = clause.Sliding; c.window != nil && (c.makesOwnPoints(clause) || c.derive == nil && c.subqueries() == nil) {
+		c.sliding, c.window = c.window, nil
+	}
 	if calls := c.pairCalls(clause); calls != nil {
 		c.derivePairs(calls)
 	} else if queries := c.subqueries(); queries != nil {
@@ -90,18 +95,8 @@ func (c *compiler) resolveInput(q *Query, l *layout, clause *syntax.Time) (impli
 		return nil
 	}
 	c.namespace.SourceField = column.SourceName
-	if clause.Sliding != nil && c.inherited.Start > column.MinTime {
-		c.inherited.Start = nanoseconds(time.Unix(0, q.Times.Start).Add(-clause.Sliding.Value))
-	}
-	// A sliding range that is the query's own does not reach those within it.
-	own := c.sliding
-	if own == clause.Sliding {
-		c.sliding = nil
-	}
-	inner := c.derivation()
-	if c.sliding = clause.Sliding; clause.Preset != "" || clause.From != nil || clause.To != nil {
-		c.kept = c.inherited
-	} else if clause.Sliding == nil {
+	inner := c.derivation(c.times)
+	if clause.Preset == "" && clause.From == nil && clause.To == nil {
 		q.Times = inner.Times
 	}
 	q.Step, q.Window, l.name = inner.Step, inner.Window, inner.name
@@ -162,22 +157,28 @@ func isStar(item *syntax.Item) bool {
 	return ok
 }
 
+func (c *compiler) readsStoredRows() bool { return c.derive == nil || c.derivation(c.times).raw }
+
 func (c *compiler) hasStep(clause *syntax.Time) bool {
 	return clause.Step != nil || clause.AutoStep || c.request.Interval != 0 || c.request.MaxPoints != 0
 }
 
-// isGrouped reports whether the query returns a row for each group and bucket, rather than raw rows.
+// makesOwnPoints reports whether the query's text asks for a row for each group and bucket, rather than raw rows.
+func (c *compiler) makesOwnPoints(clause *syntax.Time) bool {
+	return clause.Step != nil || clause.AutoStep || clause.Rollup != nil ||
+		slices.ContainsFunc(c.query.Select, func(item *syntax.Item) bool { return hasAggregate(item.Expr) }) ||
+		slices.ContainsFunc(c.query.Having, func(e syntax.Expr) bool { return hasAggregate(e) }) ||
+		slices.ContainsFunc(c.query.OrderBy, func(k *syntax.SortKey) bool { return hasAggregate(k.Expr) })
+}
+
+// isGrouped adds that the request's step makes points of stored rows, unless another query is to read them.
 func (c *compiler) isGrouped(clause *syntax.Time) bool {
 	if c.computed != nil {
 		return false
 	}
-	grouped := clause.Step != nil || clause.AutoStep || clause.Rollup != nil ||
-		slices.ContainsFunc(c.query.Select, func(item *syntax.Item) bool { return hasAggregate(item.Expr) }) ||
-		slices.ContainsFunc(c.query.Having, func(e syntax.Expr) bool { return hasAggregate(e) }) ||
-		slices.ContainsFunc(c.query.OrderBy, func(k *syntax.SortKey) bool { return hasAggregate(k.Expr) })
+	grouped := c.makesOwnPoints(clause)
 	if !c.selectsAll() {
-		// The request's step has already reached any query within this one.
-		return grouped || c.derive == nil && c.hasStep(clause)
+		return grouped || c.hasStep(clause) && !c.isSource && c.readsStoredRows()
 	}
 	if grouped {
 		at := syntax.Node(c.query)
@@ -198,6 +199,9 @@ func (c *compiler) selectList(l *layout, out *output, s scope) map[string]*expr.
 			continue
 		}
 		item = withAliasOutside(item)
+		if c.parent != nil {
+			c.countTerms(item, 1)
+		}
 		columns := []plan.Named{{}}
 		if call, ok := item.Expr.(*syntax.Call); ok && s.groups != nil && slices.Contains(tabulars, call.Func.Text) {
 			columns = c.tabular(call, s)

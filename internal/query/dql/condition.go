@@ -24,6 +24,7 @@ var tests = []*expr.Function{
 
 // condition lowers an expression to one that is true or false, which gives DQL its two-valued logic.
 func (c *compiler) condition(node syntax.Expr, s scope) *expr.Expr {
+	s.keepsText = s.rollsUpFor != nil
 	e := c.lower(node, s)
 	if fn, _ := e.AsCall(); slices.Contains(tests, fn) {
 		return e

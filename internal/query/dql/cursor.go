@@ -1,6 +1,7 @@
 package dql
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"slices"
@@ -50,50 +51,66 @@ func (c *compiler) applyCursor(q *Query, l *layout, out *output, sort *plan.Sort
 		only = c.stored(only)
 		rows.Condition = expr.And(rows.Condition, c.call(c.query, expr.WithinFunc, expr.Column(column.TimeName), intLiteral(only.Start), intLiteral(only.End)))
 	}
-	at, _ := epoch(column.IntValue(cursor.Time))
-	first := cursor.After == "" && (cursor.Time <= 0 || at >= column.Floor(q.Times.End, 1e6) || at >= column.Floor(c.now(), 1e6) && q.Times.End >= column.MaxTime)
 	byTime := sort != nil && expr.Same(sort.Keys[0].Expr, expr.Column(column.TimeName))
-	switch pageable := sort != nil && len(sort.Partition) == 0 && (byTime || cursor.Search); {
-	case cursor.Time <= 0 && !cursor.Search || first && !pageable:
+	if sort == nil || len(sort.Partition) > 0 || !byTime && !cursor.Search {
+		c.refuseCursor(q.Times)
 		return
-	case !pageable:
-		c.failRequest("a cursor pages through raw rows without BY, and cursor_time only in order of time; use limit and offset here")
+	} else if cursor.Time <= 0 && !cursor.Search {
+		return
 	}
 	if l.capRows || sort.Limit == plan.NoLimit {
 		sort.Limit, l.capRows = DefaultRowLimit, false
 	}
 	l.paging = &paging{limit: sort.Limit, newestFirst: sort.Keys[0].Desc}
 	sort.Limit = min(sort.Limit, 1<<53) + 1
-	rest := column.AllTime
-	if cursor.Search {
-		for _, key := range sort.Keys {
-			l.paging.keys = append(l.paging.keys, out.add(key.Expr))
-		}
-		if cursor.After == "" {
-			return
-		}
+	for i := 0; i < len(sort.Keys) && cursor.Search; i++ {
+		l.paging.keys = append(l.paging.keys, out.add(sort.Keys[i].Expr))
+	}
+	var at int64
+	switch {
+	case cursor.After != "":
 		last := c.readAfter(cursor.After, len(sort.Keys))
-		rows.Condition = expr.And(rows.Condition, c.sortsAfter(sort.Keys, last))
+		rows.Condition, sort.Offset = expr.And(rows.Condition, c.sortsAfter(sort.Keys, last)), 0
 		if at = last[0].Int(); l.paging.newestFirst {
 			at++
 		}
-	} else {
-		at -= c.storedShift()
+	case cursor.Time <= 0:
+		return
+	case !byTime:
+		c.refuseCursor(q.Times)
+	default:
+		var unit int64
+		at, unit = epoch(column.IntValue(cursor.Time))
 		l.paging.whole = c.wholeRange
+		// A reply's cursor is in microseconds, so any other is the end of the range, which an ascending page starts far from.
+		if at >= column.Floor(q.Times.End, 1e6) || unit != microsecond && !l.paging.newestFirst {
+			return
+		} else if unit == microsecond {
+			sort.Offset = 0
+		}
+		at -= c.storedShift()
 	}
-	if byTime && !first {
+	if rest := (column.Range{Start: at, End: column.MaxTime}); byTime {
 		if l.paging.newestFirst {
-			rest.End = at
-		} else {
-			rest.Start = at
+			rest = column.Range{Start: column.MinTime, End: at}
 		}
 		rows.Condition = expr.And(rows.Condition, c.call(c.query, expr.WithinFunc, sort.Keys[0].Expr, intLiteral(rest.Start), intLiteral(rest.End)))
 	}
 }
 
+// refuseCursor lets through only the request for a first page, which clients send with any query.
+func (c *compiler) refuseCursor(times column.Range) {
+	const clockSkew = int64(30 * time.Second)
+	cursor := c.request.Cursor
+	at, unit := epoch(column.IntValue(cursor.Time))
+	if cursor.After != "" || cursor.Time > 0 && unit == microsecond && at < min(times.End, c.now())-clockSkew {
+		c.failRequest("a cursor pages through raw rows without BY, and cursor_time only in order of time; use limit and offset here")
+	}
+}
+
 func (c *compiler) wholeRange(r column.Range) (*Query, error) {
 	request := c.request
-	request.Cursor, request.Limit, request.only = Cursor{}, 1<<53, r
+	request.Cursor, request.Limit, request.only = Cursor{Search: request.Cursor.Search}, 1<<52, r
 	return Compile(request, c.extent)
 }
 
@@ -124,6 +141,14 @@ func (c *compiler) sortsAfter(keys []plan.SortKey, last []column.Value) *expr.Ex
 	}}), args...)
 }
 
+// after returns the cursor that follows an instant.
+func (p *paging) after(instant int64) int64 {
+	if p.newestFirst {
+		return instant / microsecond
+	}
+	return instant/microsecond + 1
+}
+
 // cut removes the row that shows whether more follow, and says where they start.
 func (p *paging) cut(ctx context.Context, run *exec.Run, table *exec.Result, r *Result, after string) (*Result, error) {
 	r.Next = &Next{Time: -1, After: after}
@@ -135,9 +160,7 @@ func (p *paging) cut(ctx context.Context, run *exec.Run, table *exec.Result, r *
 	more := s.End > p.limit
 	s.End = min(s.End, p.limit)
 	instant := func(row int) int64 { return column.Floor(times[row], microsecond) }
-	if p.whole == nil && more {
-		r.Next.Time = instant(s.End-1) / microsecond
-	} else if more {
+	if p.whole != nil && more {
 		// A time cannot say where within one microsecond a page ended, so none is ever split.
 		if s.End = slices.IndexFunc(times, func(t int64) bool { return column.Floor(t, microsecond) == instant(p.limit) }); s.End == 0 {
 			q, err := p.whole(column.Range{Start: instant(0), End: instant(0) + microsecond})
@@ -148,11 +171,13 @@ func (p *paging) cut(ctx context.Context, run *exec.Run, table *exec.Result, r *
 			if err != nil {
 				return nil, err
 			}
-			all.Next, r, s, times = r.Next, all, &all.Series[0], all.Vectors[0].Ints()
+			all.Next = cmp.Or(all.Next, r.Next)
+			all.Next.Time = p.after(instant(0))
+			return all, nil
 		}
-		if r.Next.Time = instant(s.End-1) / microsecond; !p.newestFirst {
-			r.Next.Time++
-		}
+	}
+	if more {
+		r.Next.Time = p.after(instant(s.End - 1))
 	}
 	var token []byte
 	for _, key := range p.keys {

@@ -92,7 +92,8 @@ type Query struct {
 	// These describe the result. Columns is nil if they depend on the rows.
 	name             string
 	columns, groupBy []string
-	joined           bool
+	// joined says that it is a join, and raw that its rows are stored ones.
+	joined, raw bool
 
 	compiler *compiler // of the whole statement
 }
@@ -140,15 +141,20 @@ type compiler struct {
 	namespace  Namespace
 	onlySource string
 	rollup     aggregate
-	sliding    *syntax.Duration
+	times      column.Range
+	// sliding is the query's own sliding range, and window one that window() gives the first query within it that makes points.
+	sliding, window *syntax.Duration
+	// isSource says that another query reads this one's rows, and seriesWanted that it needs their series.
+	isSource, seriesWanted bool
+	// probing says that only the extent of the rows is wanted, which extents remembers.
+	probing bool
+	extents map[reading]column.Range
 	// shift is how much earlier the part being lowered reads.
 	shift int64
 
-	// derive is set if the query reads the result of another, which it compiles for each shift.
+	// derive is set if the query reads the result of another, which it compiles for each reading.
 	derive      func(Request) *Query
-	derivations map[int64]*Query
-	// Queries within this one inherit a range. Of their rows only those that touch kept are read, as if they lay in clamped.
-	inherited, kept, clamped column.Range
+	derivations map[reading]*Query
 	// computed holds expressions that such a query has already computed.
 	computed map[syntax.Expr]*expr.Expr
 

@@ -19,6 +19,8 @@ type scope struct {
 	groups *grouping
 	// rollsUpFor is set for an aggregate's argument that is computed from each series' rollups.
 	rollsUpFor *grouping
+	// keepsText says that a series' text, such as a tag, is then read as it is.
+	keepsText bool
 	// aliases holds the select list's columns, where they may be referred to.
 	aliases map[string]*expr.Expr
 	// place names where an expression over rows stands, for errors.
@@ -182,7 +184,12 @@ func (c *compiler) name(n *syntax.Name, s scope) *expr.Expr {
 		return s.groups.add(b.groups, agg.Last, value)
 	}
 	if s.rollsUpFor != nil {
-		return c.rolledUp(n, s, cmp.Or(c.rollup, lastValue), c.name(n, scope{}))
+		stored := c.name(n, scope{})
+		rolled := c.rolledUp(n, s, cmp.Or(c.rollup, lastValue), stored)
+		if s.keepsText {
+			return c.call(n, scalar.TextElse, c.rolledUp(n, s, lastValue, stored), rolled)
+		}
+		return rolled
 	}
 	switch n.Text {
 	case column.DocIDName:

@@ -84,7 +84,7 @@ func (c *compiler) newGrouping(q *Query, clause *syntax.Time, keys []key) *group
 	} else if c.request.AlignTime && q.Times.Start > column.MinTime {
 		q.Times.Start = max(g.buckets.Of(q.Times.Start).Start, column.MinTime)
 	}
-	g.times, c.clamped = q.Times, q.Times
+	g.times = q.Times
 	q.Step, q.Window = time.Duration(g.buckets.Step), time.Duration(g.buckets.Step)
 	if c.sliding != nil {
 		c.slide(q, g)
@@ -108,7 +108,6 @@ func (c *compiler) slide(q *Query, g *grouping) {
 	} else if g.buckets.Count(g.times) > MaxPoints {
 		panic(refusal{c.tooManyPoints(g.times)})
 	}
-	c.clamped.Start = min(c.inherited.Start, c.clamped.Start)
 }
 
 func (c *compiler) needsStep() {

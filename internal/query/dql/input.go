@@ -16,9 +16,9 @@ import (
 
 // read returns the rows of the query's sources that pass its conditions, at these stored times.
 // Stored rows are read c.shift earlier by the caller's choice of times; subqueries shift themselves.
-func (c *compiler) read(times column.Range) plan.Node {
+func (c *compiler) read(times column.Range, forPoints bool) plan.Node {
 	if c.derive != nil {
-		return &plan.Filter{Input: c.derivedRows(), Condition: c.where()}
+		return &plan.Filter{Input: c.derivedRows(times, forPoints), Condition: c.where()}
 	}
 	sources, _ := c.sources()
 	where := c.where()
@@ -55,25 +55,39 @@ func (c *compiler) stored(shown column.Range) column.Range {
 	return shown
 }
 
-// extentOf returns the smallest range that holds the shown times of the rows in r.
+// reading is a range of shown times, and how much earlier they are read.
+type reading struct {
+	times column.Range
+	shift int64
+}
+
+// extentOf returns the smallest range that holds the shown times of the rows in r, whatever their fields.
 func (c *compiler) extentOf(r column.Range) column.Range {
 	if c.derive != nil {
-		return c.derivation().extent()
-	}
-	terms, steps, plans := c.root().terms, c.steps, c.filterPlans
-	var data column.Range
-	var err error
-	plan.Walk(plan.Optimize(c.read(c.stored(r))), func(n plan.Node) {
-		if scan, ok := n.(*plan.Scan); ok {
-			data, err = c.extent(scan)
-		}
-	})
-	if c.root().terms, c.steps, c.filterPlans = terms, steps, plans; err != nil {
-		panic(refusal{err})
-	} else if data.Empty() {
+		return c.derivation(c.times).extent()
+	} else if data, known := c.extents[reading{r, c.shift}]; known {
 		return data
 	}
-	return column.Range{Start: data.Start + c.shift, End: data.End + c.shift}
+	terms := c.root().terms
+	c.probing = true
+	rows := plan.Optimize(c.read(c.stored(r), false))
+	c.probing, c.root().terms = false, terms
+	for len(rows.Inputs()) > 0 {
+		rows = rows.Inputs()[0]
+	}
+	scan := rows.(*plan.Scan)
+	scan.Filter = nil
+	data, err := c.extent(scan)
+	if err != nil {
+		panic(refusal{err})
+	} else if !data.Empty() {
+		data = column.Range{Start: data.Start + c.shift, End: data.End + c.shift}
+	}
+	if c.extents == nil {
+		c.extents = map[reading]column.Range{}
+	}
+	c.extents[reading{r, c.shift}] = data
+	return data
 }
 
 // subqueries returns the sources that are queries and supply rows.
@@ -92,12 +106,19 @@ func (c *compiler) subqueries() (queries []*syntax.Query) {
 	return queries
 }
 
+func readsSeries(n syntax.Node) bool {
+	call, ok := n.(*syntax.Call)
+	return ok && (isSeriesFunction(call.Func.Text) || call.Func.Text == "count_series")
+}
+
 // deriveFrom makes the query read the joined results of others.
 func (c *compiler) deriveFrom(queries []*syntax.Query) {
 	c.derive = func(request Request) *Query {
 		inputs := make([]*Query, len(queries))
 		for i, query := range queries {
-			inputs[i] = c.child(query, request).compile(query)
+			child := c.child(query, request)
+			child.isSource, child.seriesWanted = true, c.seriesWanted || holds(c.query, readsSeries) || c.query.Time != nil && c.query.Time.Rollup != nil
+			inputs[i] = child.compile(query)
 		}
 		if len(inputs) == 1 {
 			return inputs[0]
@@ -106,27 +127,40 @@ func (c *compiler) deriveFrom(queries []*syntax.Query) {
 	}
 }
 
-// derivation returns the query whose result this one reads, at the current shift.
-func (c *compiler) derivation() *Query {
-	if c.derivations[c.shift] == nil {
-		if c.derivations == nil {
-			c.derivations = map[int64]*Query{}
-		}
-		c.derivations[c.shift] = c.derive(c.innerRequest(c.inherited))
+// derivation returns the query whose result this one reads, when that inherits a range and the current shift.
+func (c *compiler) derivation(times column.Range) *Query {
+	key := reading{times, c.shift}
+	if c.derivations == nil {
+		c.derivations = map[reading]*Query{}
 	}
-	return c.derivations[c.shift]
+	if c.derivations[key] == nil {
+		inner := c.derive(c.innerRequest(times))
+		c.derivations[key] = inner
+		// Inheriting the range that it has anyway would change nothing.
+		if own := (reading{inner.Times, c.shift}); c.derivations[own] == nil {
+			c.derivations[own] = inner
+		}
+	}
+	return c.derivations[key]
 }
 
-func (c *compiler) derivedRows() plan.Node {
-	inner, keep := c.derivation(), c.kept
-	return c.given("subquery", []*Query{inner}, c.clamped, func(ctx context.Context, run *exec.Run) (*Result, error) {
+// derivedRows returns the inner query's rows whose buckets touch a range. For points, they are moved into it.
+func (c *compiler) derivedRows(times column.Range, forPoints bool) plan.Node {
+	inner, within := c.derivation(times), column.AllTime
+	if forPoints {
+		within = times
+	}
+	return c.given("subquery", []*Query{inner}, within, func(ctx context.Context, run *exec.Run) (*Result, error) {
 		r, err := inner.produce(ctx, run)
-		if err != nil || r.single || keep == column.AllTime {
+		if err != nil || inner.Times.Intersect(times) == inner.Times {
 			return r, err
 		}
 		return r.keepRows(ctx, run.Account, func(row int) bool {
-			t := r.Vectors[0].Ints()[row]
-			return t+max(int64(inner.Step), 1) > keep.Start && t < keep.End
+			covers := inner.Times
+			if t := r.Vectors[0].Ints()[row]; !r.single {
+				covers = column.Range{Start: t, End: t + max(int64(inner.Step), 1)}
+			}
+			return !covers.Intersect(times).Empty()
 		})
 	})
 }

@@ -42,14 +42,16 @@ func (g *groupIndex) of(r *Result, s Series, keys []string) int {
 func join(ctx context.Context, account *memory.Account, keys []string, inputs []*Result) (*Result, error) {
 	columns, name, single := []string{column.TimeName}, inputs[0].Name, true
 	var groups groupIndex
+	uses := map[string]int{column.TimeName: 1}
 	members := make([]map[int]Series, len(inputs))
 	for i, r := range inputs {
 		for _, wanted := range r.Columns[1:] {
 			unique := wanted
-			for n := 2; slices.Contains(columns, unique); n++ {
-				unique = wanted + "_" + strconv.Itoa(n)
+			for uses[unique] > 0 {
+				uses[wanted]++
+				unique = wanted + "_" + strconv.Itoa(uses[wanted])
 			}
-			columns = append(columns, unique)
+			columns, uses[unique] = append(columns, unique), 1
 		}
 		if single = single && r.single; r.Name != name {
 			name = ""
@@ -61,7 +63,7 @@ func join(ctx context.Context, account *memory.Account, keys []string, inputs []
 			}
 		}
 	}
-	out := inputs[0].like(account, keys, columns)
+	out := inputs[0].like(ctx, account, keys, columns)
 	out.Name, out.single = name, single
 	rows := make([][]int, len(inputs))
 	for group, tags := range groups.tags {
@@ -72,19 +74,18 @@ func join(ctx context.Context, account *memory.Account, keys []string, inputs []
 			}
 			rows[i] = r.ascending(rows[i][:0], s)
 		}
-		if err := joinRows(out, inputs, rows); err != nil {
-			return nil, err
-		} else if err := out.endSeries(ctx, tags); err != nil {
-			return nil, err
+		if joinRows(out, inputs, rows); out.err != nil {
+			break
 		}
+		out.endSeries(tags)
 	}
-	return out.Result, nil
+	return out.finish()
 }
 
 // joinRows merges the ascending rows that each input has for one group.
-func joinRows(out *builder, inputs []*Result, rows [][]int) error {
+func joinRows(out *builder, inputs []*Result, rows [][]int) {
 	newest := func(i int) int64 { return inputs[i].Vectors[0].Ints()[rows[i][len(rows[i])-1]] }
-	for previous, first := int64(0), true; ; first = false {
+	for previous, first := int64(0), true; out.err == nil; first = false {
 		t, found := int64(0), false
 		for i, r := range inputs {
 			if len(rows[i]) > 0 && r.single == out.single && (!found || newest(i) > t) {
@@ -92,24 +93,24 @@ func joinRows(out *builder, inputs []*Result, rows [][]int) error {
 			}
 		}
 		if !found || out.single && !first {
-			return nil
+			return
 		} else if !first && t == previous {
-			return errRepeatedTime
+			out.err = errRepeatedTime
 		}
 		previous = t
-		out.Vectors[0].Append(column.IntValue(t))
-		into := out.Vectors[1:]
+		out.add(0, column.IntValue(t))
+		into := 1
 		for i, r := range inputs {
 			last := len(rows[i]) - 1
 			matches := last >= 0 && (r.single || newest(i) == t)
 			for k, v := range r.Vectors[1:] {
 				if matches {
-					into[k].Append(v.At(rows[i][last]))
+					out.add(into+k, v.At(rows[i][last]))
 				} else {
-					into[k].Append(column.Value{})
+					out.add(into+k, column.Value{})
 				}
 			}
-			if into = into[len(r.Vectors)-1:]; matches && !r.single {
+			if into += len(r.Vectors) - 1; matches && !r.single {
 				rows[i] = rows[i][:last]
 			}
 		}

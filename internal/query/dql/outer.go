@@ -77,10 +77,10 @@ func (c *compiler) outer(n *syntax.Call) *Query {
 	}
 	parameters := args[1:]
 	if name == "window" {
-		c.sliding = c.duration(c.parameter(n, parameters, "a duration"))
+		c.window = c.duration(c.parameter(n, parameters, "a duration"))
 	}
 	request := c.innerRequest(c.timeRange(&syntax.Time{}))
-	request.OrderBy, request.SOrderBy, request.SingleColumn = c.request.OrderBy, c.request.SOrderBy, c.request.SingleColumn
+	request.SingleColumn = c.request.SingleColumn
 	inner := c.argumentQuery(args[0], request)
 	switch {
 	case name == "window":
@@ -104,7 +104,7 @@ func (c *compiler) outer(n *syntax.Call) *Query {
 // then returns the query that transforms the result of q.
 func (q *Query) then(what string, transform func(context.Context, *exec.Run, *Result) (*Result, error)) *Query {
 	next := *q
-	next.Plan, next.joined = &plan.Given{What: what, From: []plan.Node{q.Plan}}, false
+	next.Plan, next.joined, next.raw = &plan.Given{What: what, From: []plan.Node{q.Plan}}, false, false
 	next.produce = func(ctx context.Context, run *exec.Run) (*Result, error) {
 		r, err := q.produce(ctx, run)
 		if err != nil {
@@ -113,31 +113,6 @@ func (q *Query) then(what string, transform func(context.Context, *exec.Run, *Re
 		return transform(ctx, run, r)
 	}
 	return &next
-}
-
-// page applies the request's limits and offsets to a function's result.
-func (c *compiler) page(q *Query) *Query {
-	offset, limit := c.count("offset", c.request.Offset, nil, 0), c.count("limit", c.request.Limit, nil, 0)
-	seriesOffset, seriesLimit := c.count("soffset", c.request.SOffset, nil, 0), c.count("slimit", c.request.SLimit, nil, 0)
-	if offset == 0 && limit == 0 && seriesOffset == 0 && seriesLimit == 0 {
-		return q
-	}
-	cut := func(start, end, offset, limit int) (int, int) {
-		if start += min(offset, end-start); limit > 0 {
-			end = start + min(limit, end-start)
-		}
-		return start, end
-	}
-	return q.thenEstimable("page", func(_ context.Context, _ *exec.Run, r *Result) (*Result, error) {
-		for i := range r.Series {
-			s := &r.Series[i]
-			s.Start, s.End = cut(s.Start, s.End, offset, limit)
-		}
-		r.Series = slices.DeleteFunc(r.Series, func(s Series) bool { return s.Start == s.End })
-		start, end := cut(0, len(r.Series), seriesOffset, seriesLimit)
-		r.Series = r.Series[start:end]
-		return r, nil
-	})
 }
 
 func (c *compiler) duration(node syntax.Expr) *syntax.Duration {
@@ -156,17 +131,14 @@ func (c *compiler) duration(node syntax.Expr) *syntax.Duration {
 
 // eachValue applies a scalar function to every value.
 func (c *compiler) eachValue(n *syntax.Call, parameters []syntax.Expr, inner *Query) *Query {
-	const value = "#value"
-	args := []*expr.Expr{expr.Column(value)}
+	args := []*expr.Expr{expr.Column(anyValue)}
 	for _, parameter := range parameters {
 		args = append(args, expr.Literal(c.constant(parameter)))
 	}
 	e := c.call(n, scalars[n.Func.Text], args...)
 	return inner.thenEstimable(n.Func.Text, func(ctx context.Context, run *exec.Run, r *Result) (_ *Result, err error) {
 		for i := 1; i < len(r.Vectors) && err == nil; i++ {
-			one := *r
-			one.Columns, one.Vectors = []string{column.TimeName, value}, []*column.Vector{r.Vectors[0], r.Vectors[i]}
-			r.Vectors[i], err = one.evaluate(ctx, run.Account, e)
+			r.Vectors[i], err = r.evaluateOn(ctx, run.Account, e, r.Vectors[i])
 		}
 		return r, err
 	})

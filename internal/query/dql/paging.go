@@ -55,7 +55,7 @@ func (c *compiler) sortValue(node syntax.Expr, s scope) *expr.Expr {
 // orderRows applies ORDER BY, OFFSET and LIMIT within each series. A join's rows come by its own keys.
 func (c *compiler) orderRows(q *Query, l *layout, out *output, rows *plan.Filter, s scope, byOwnKeys bool) plan.Node {
 	g := s.groups
-	inOrder := g != nil && g.rowKey == nil || g == nil && byOwnKeys && c.derive != nil && c.derivation().joined
+	inOrder := g != nil && g.rowKey == nil || g == nil && byOwnKeys && c.derive != nil && c.derivation(c.times).joined
 	sort := &plan.Sort{
 		Input: rows, Partition: l.keys, Clustered: inOrder,
 		Offset: c.count("offset", c.request.Offset, c.query.Offset, 0),

@@ -39,37 +39,34 @@ func (c *compiler) reduce(n *syntax.Call, parameters []syntax.Expr, inner *Query
 		c.fail(n.Func, name+" cannot stand around a whole query", "put it in the select list of a query over a subquery")
 	}
 	chosen, end := c.rollupOf(n, parameters), inner.Times.End
+	converted := expr.Column(anyValue)
+	if chosen.convert != nil {
+		converted = c.call(n, chosen.convert, converted)
+	}
 	reduced := inner.then(name, func(ctx context.Context, run *exec.Run, r *Result) (*Result, error) {
 		values := slices.Clone(r.Vectors)
-		for i := 1; i < len(values) && chosen.convert != nil; i++ {
-			one := *r
-			one.Columns, one.Vectors = []string{column.TimeName, "#value"}, []*column.Vector{values[0], values[i]}
-			converted, err := expr.Call(chosen.convert, expr.Column("#value"))
-			if err == nil {
-				values[i], err = one.evaluate(ctx, run.Account, converted)
-			}
-			if err != nil {
+		for i := 1; i < len(values); i++ {
+			var err error
+			if values[i], err = r.evaluateOn(ctx, run.Account, converted, values[i]); err != nil {
 				return nil, err
 			}
 		}
-		out, reducer, end := r.like(run.Account, r.GroupBy, r.Columns), reducer{fn: chosen.fn}, end
+		out, reducer, end := r.like(ctx, run.Account, r.GroupBy, r.Columns), reducer{fn: chosen.fn}, end
 		if out.single = true; end >= column.MaxTime {
 			end = r.newest()
 		}
 		for _, s := range r.Series {
-			for i := 1; i < len(values); i++ {
-				out.Vectors[i].Append(reducer.of(values[0], values[i], s))
-			}
 			time := end
-			if len(values) > 1 && slices.Contains([]*agg.Function{agg.Min, agg.Max, agg.First, agg.Last}, chosen.fn) {
-				time = r.timeOfValue(s, values[1], out.Vectors[1].At(len(out.Series)), chosen.fn == agg.First, end)
+			for i := 1; i < len(values); i++ {
+				v := reducer.of(values[0], values[i], s)
+				if out.add(i, v); i == 1 && slices.Contains([]*agg.Function{agg.Min, agg.Max, agg.First, agg.Last}, chosen.fn) {
+					time = r.timeOfValue(s, values[1], v, chosen.fn == agg.First, end)
+				}
 			}
-			out.Vectors[0].Append(column.IntValue(time))
-			if err := out.endSeries(ctx, s.Tags); err != nil {
-				return nil, err
-			}
+			out.add(0, column.IntValue(time))
+			out.endSeries(s.Tags)
 		}
-		return out.Result, nil
+		return out.finish()
 	})
 	reduced.Step, reduced.Window = 0, 0
 	return reduced
@@ -98,17 +95,9 @@ func (r *Result) timeOfValue(s Series, values *column.Vector, v column.Value, ea
 // keepSeries keeps the n series whose latest value is largest, for top, or smallest.
 func keepSeries(name string, n int, inner *Query) *Query {
 	return inner.then(name, func(_ context.Context, _ *exec.Run, r *Result) (*Result, error) {
-		latest, reducer := make([]column.Value, len(r.Series)), reducer{fn: agg.Last}
-		for i, s := range r.Series {
-			latest[i] = plus(reducer.of(r.Vectors[0], r.Vectors[min(1, len(r.Vectors)-1)], s), column.IntValue(0))
-		}
-		var kept []Series
-		for _, i := range smallest(len(latest), min(n, len(latest)), func(a, b int) int {
-			return cmp.Or(exec.CompareKey(latest[a], latest[b], name == "top"), cmp.Compare(a, b))
-		}) {
-			kept = append(kept, r.Series[i])
-		}
-		r.Series = kept
+		r.rankSeries(n, name == "top", func(s Series) column.Value {
+			return plus(r.latest(r.Vectors[min(1, len(r.Vectors)-1)], s), column.IntValue(0))
+		})
 		return r, nil
 	})
 }
@@ -137,15 +126,13 @@ func (c *compiler) seriesSum(n *syntax.Call, parameters []syntax.Expr, inner *Qu
 			group := groups.of(r, s, keys)
 			members[group] = append(members[group], s)
 		}
-		out := r.like(run.Account, keys, r.Columns)
+		out := r.like(ctx, run.Account, keys, r.Columns)
 		for group, tags := range groups.tags {
 			out.addSums(r, members[group])
-			if err := out.endSeries(ctx, tags); err != nil {
-				return nil, err
-			}
+			out.endSeries(tags)
 		}
 		slices.SortFunc(out.Series, compareTags)
-		return out.Result, nil
+		return out.finish()
 	})
 	summed.groupBy = keys
 	return summed
@@ -169,10 +156,14 @@ func (b *builder) addSums(r *Result, series []Series) {
 			}
 		}
 	}
-	for _, time := range slices.Backward(slices.Sorted(maps.Keys(sums))) {
-		b.Vectors[0].Append(column.IntValue(time))
+	times := slices.Sorted(maps.Keys(sums))
+	if own := r.Vectors[0].Ints()[series[0].Start:series[0].End]; len(own) == 1 || !slices.IsSorted(own) {
+		slices.Reverse(times)
+	}
+	for _, time := range times {
+		b.add(0, column.IntValue(time))
 		for i, sum := range sums[time] {
-			b.Vectors[i+1].Append(sum)
+			b.add(i+1, sum)
 		}
 	}
 }

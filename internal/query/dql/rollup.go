@@ -106,7 +106,7 @@ func (s scope) namesAlias(node syntax.Expr) bool {
 
 func (c *compiler) passAlong(n *syntax.Call, subject syntax.Expr, parameters []syntax.Expr, s scope) *expr.Expr {
 	if n.Func.Text == "fill" && len(parameters) == 1 && fillMethod(parameters[0]) == nil {
-		return c.call(n, scalar.Coalesce, c.lower(subject, s), expr.Literal(c.constant(parameters[0])))
+		return c.call(n, scalar.Fill, c.lower(subject, s), expr.Literal(c.constant(parameters[0])))
 	}
 	change := c.alongOf(n, parameters)
 	if s.groups == nil {

@@ -26,7 +26,7 @@ func (b *batch) FieldNames(context.Context) ([]string, error) { return b.fields,
 func (r *Result) batches(account *memory.Account, within column.Range) ([]column.Columns, error) {
 	names := slices.Concat(r.Columns, r.GroupBy)
 	fields := slices.Compact(slices.Sorted(slices.Values(names[1:])))
-	fields = slices.DeleteFunc(fields, func(name string) bool { return name == column.TimeName })
+	fields = slices.DeleteFunc(fields, func(name string) bool { return name == column.TimeName || name == column.SeriesName })
 	names = append(names, column.SeriesName, column.SourceName, column.SeqName)
 	if err := account.Grow(int64(r.rowCount()) * int64(12+9*len(r.Columns))); err != nil {
 		return nil, err
@@ -100,6 +100,8 @@ func (r *Result) evaluate(ctx context.Context, account *memory.Account, e *expr.
 		var part *column.Vector
 		if part, err = evaluator.Eval(ctx, expr.All(batches[i])); err == nil {
 			err = account.Grow(int64(part.TextBytes()))
+		}
+		if err == nil {
 			values.AppendAll(part)
 		}
 	}
@@ -115,6 +117,15 @@ func (r *Result) evaluate(ctx context.Context, account *memory.Account, e *expr.
 	return column.Gather(new(column.Scratch), values, places), nil
 }
 
+// anyValue is what an expression for evaluateOn calls its argument.
+const anyValue = "#value"
+
+// evaluateOn is evaluate for an expression of one vector.
+func (r *Result) evaluateOn(ctx context.Context, account *memory.Account, e *expr.Expr, v *column.Vector) (*column.Vector, error) {
+	one := &Result{Series: r.Series, GroupBy: r.GroupBy, Columns: []string{column.TimeName, anyValue}, Vectors: []*column.Vector{r.Vectors[0], v}}
+	return one.evaluate(ctx, account, e)
+}
+
 // ascending appends the rows of a series in order of time. Rows of one time keep their order of arrival.
 func (r *Result) ascending(rows []int, s Series) []int {
 	times, start := r.Vectors[0].Ints(), len(rows)
@@ -126,37 +137,4 @@ func (r *Result) ascending(rows []int, s Series) []int {
 		slices.SortStableFunc(rows[start:], byTime)
 	}
 	return rows
-}
-
-// builder makes a result a row at a time.
-type builder struct {
-	*Result
-	account *memory.Account
-	charged int64
-}
-
-// like returns a builder for a result that has the description of r, and these keys and columns.
-func (r *Result) like(account *memory.Account, groupBy, columns []string) *builder {
-	next := &Result{Name: r.Name, GroupBy: groupBy, Columns: columns, Truncated: r.Truncated, single: r.single}
-	for range columns {
-		next.Vectors = append(next.Vectors, new(column.Vector))
-	}
-	return &builder{Result: next, account: account}
-}
-
-// endSeries makes a series of the rows added since the last, if there are any.
-func (b *builder) endSeries(ctx context.Context, tags []string) error {
-	s := Series{Tags: tags, End: b.Vectors[0].Len()}
-	if len(b.Series) > 0 {
-		s.Start = b.Series[len(b.Series)-1].End
-	}
-	if s.End > s.Start {
-		b.Series = append(b.Series, s)
-	}
-	size := int64(len(b.Series)) * seriesBytes
-	for _, v := range b.Vectors {
-		size += v.Bytes()
-	}
-	size, b.charged = size-b.charged, size
-	return cmp.Or(ctx.Err(), b.account.Grow(size))
 }

@@ -64,7 +64,9 @@ func (c *compiler) showArguments(n *syntax.Call, list listing, r *showRequest) {
 		}
 		switch text, _ := arg.Value.(*syntax.String); {
 		case key == "from" || key == "source" && !list.ofMetrics || list.labels && (key == "name" || key == "names"):
-			r.Sources = append(r.Sources, c.names(arg.Value)...)
+			if r.Sources = append(r.Sources, c.names(arg.Value)...); len(r.Sources) == 0 {
+				r.Where = append(r.Where, &syntax.Bool{Span: arg.Span})
+			}
 		case key == "keyin" && list.needsKeys:
 			r.keys = c.nameTest(arg.Value)
 		case key == "field" && list.byField != nil:
@@ -123,8 +125,9 @@ func (c *compiler) listing(s *syntax.Show, list listing, r *showRequest) *Query 
 	}
 	c.namespace.latestOnly = false
 	q := &Query{Times: c.timeRange(cmp.Or(r.Time, &syntax.Time{}))}
-	c.inherited = q.Times
-	read := &plan.Project{Input: c.read(q.Times), AllFields: list.needs.fields}
+	c.times = q.Times
+	c.refuseCursor(q.Times)
+	read := &plan.Project{Input: c.read(q.Times, false), AllFields: list.needs.fields}
 	for _, name := range []string{column.SourceName, column.TableName} {
 		read.Columns = append(read.Columns, plan.Named{Name: name, Expr: expr.Column(name)})
 	}

@@ -21,7 +21,7 @@ const filterAliasPrefix = "@__sub"
 // child returns the compiler of a query within this one.
 func (c *compiler) child(at syntax.Node, request Request) *compiler {
 	c.countTerms(at, subqueryTerms)
-	return &compiler{parent: c, request: request, extent: c.extent, text: c.text, option: c.option, shift: c.shift, sliding: c.sliding}
+	return &compiler{parent: c, request: request, extent: c.extent, text: c.text, option: c.option, shift: c.shift, window: c.window}
 }
 
 func (c *compiler) root() *compiler {
@@ -37,6 +37,12 @@ func (c *compiler) innerRequest(times column.Range) Request {
 	inner := Request{
 		Conditions: r.Conditions, Indexes: r.Indexes, Now: r.Now, Zone: r.Zone,
 		Interval: r.Interval, MaxPoints: r.MaxPoints, AlignTime: r.AlignTime, MaxDuration: r.MaxDuration,
+	}
+	if c.query != nil && len(c.query.Indexes) > 0 {
+		inner.Indexes = nil
+		for _, index := range c.query.Indexes {
+			inner.Indexes = append(inner.Indexes, index.Value)
+		}
 	}
 	if times.Start > column.MinTime {
 		inner.Start = time.Unix(0, times.Start)
@@ -73,19 +79,21 @@ func (c *compiler) filterQuery(node syntax.Expr) *syntax.Query {
 
 // inResult tests a value against those of a query's only column, which are known once it has run.
 func (c *compiler) inResult(subject *expr.Expr, query *syntax.Query) *expr.Expr {
-	if len(query.Select) != 1 || isStar(query.Select[0]) {
-		c.fail(query, "a query after IN must select one column", "")
+	if c.probing {
+		return c.call(query, scalar.Equal, subject, expr.Column(column.SeqName)) // It stands for any test of the row.
 	} else if _, constant := subject.AsLiteral(); constant {
 		c.fail(query, "a query's values can be compared only with a field", "")
 	}
-	request := c.innerRequest(c.inherited)
+	request := c.innerRequest(c.times)
 	request.Interval, request.MaxPoints, request.Conditions, request.Indexes = 0, 0, "", nil
 	child := c.child(query, request)
-	child.sliding = nil
+	child.window = nil
 	inner := child.compile(query)
+	if len(inner.columns) != 2 {
+		c.fail(query, "a query after IN must give one column besides the time", "")
+	}
 
-	// Until the query has run, every value may pass.
-	test := func(column.Value, *expr.Scratch) column.Value { return column.BoolValue(true) }
+	var test func(column.Value, *expr.Scratch) column.Value
 	c.filterPlans = append(c.filterPlans, inner.Plan)
 	c.steps = append(c.steps, func(ctx context.Context, run *exec.Run) error {
 		r, err := inner.produce(ctx, run)

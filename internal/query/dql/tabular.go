@@ -24,6 +24,7 @@ func (c *compiler) tabular(n *syntax.Call, s scope) []plan.Named {
 	} else if len(c.query.Select) > 1 && name != "histogram_auto" {
 		c.fail(n, name+" gives rows of its own, so it must be alone in the select list", "")
 	}
+	s.keepsText = slices.Contains(listingAggregates, name)
 	b, value := c.aggregated(args[0], s)
 	switch parameters := args[1:]; name {
 	case "top", "bottom":

@@ -12,10 +12,11 @@ import (
 	"github.com/weirdb/weir/internal/query/plan"
 )
 
-// maxColumnBytes keeps the text of a result column well within what a vector can address.
-const maxColumnBytes = 2 << 30
+// MaxColumnBytes keeps the text of a result column well within what a vector can address.
+const MaxColumnBytes = 2 << 30
 
-var errColumnTooLarge = fmt.Errorf("%w: a column of the result holds more than %s of text", memory.ErrTooLarge, memory.Size(maxColumnBytes))
+// ErrColumnTooLarge reports that MaxColumnBytes was exceeded.
+var ErrColumnTooLarge = fmt.Errorf("%w: a column of the result holds more than %s of text", memory.ErrTooLarge, memory.Size(MaxColumnBytes))
 
 // Result is all the rows of a plan, as flat vectors: the projected columns in
 // order, then any fields that were passed on and that some row has.
@@ -188,8 +189,8 @@ func (c *collector) split(keys []*column.Vector, rows int) error {
 	for k, v := range keys {
 		values := column.Gather(new(column.Scratch), v, c.firsts)
 		text := values.TextBytes()
-		if len(c.Keys[k].Data)+text > maxColumnBytes {
-			return errColumnTooLarge
+		if len(c.Keys[k].Data)+text > MaxColumnBytes {
+			return ErrColumnTooLarge
 		} else if err := c.charge(int64(text)); err != nil {
 			return err
 		}
@@ -256,8 +257,8 @@ func (c *collector) extend(v, values *column.Vector) error {
 	if values != nil {
 		// Codes may stand for far more text than they take, so ask before copying it.
 		text := int64(values.TextBytes())
-		if int64(len(v.Data))+text > maxColumnBytes {
-			return errColumnTooLarge
+		if int64(len(v.Data))+text > MaxColumnBytes {
+			return ErrColumnTooLarge
 		}
 		// Growing copies the column, and for a moment both copies exist.
 		copying := int64(0)

@@ -66,8 +66,8 @@ func (s *scattered) Column(ctx context.Context, name string) (*column.Vector, er
 	defer held.release()
 	put := func(place uint16, v column.Value) error {
 		foundAt[place] = uint16(found.Len())
-		if found.Append(v); len(found.Data) > maxColumnBytes {
-			return errColumnTooLarge
+		if found.Append(v); len(found.Data) > MaxColumnBytes {
+			return ErrColumnTooLarge
 		}
 		return held.set(int64(cap(found.Data)))
 	}

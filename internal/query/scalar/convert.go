@@ -41,6 +41,20 @@ var (
 		}
 		return column.IntValue(column.Floor(v.Int(), 1e6) / 1e6)
 	})
+	// TextElse returns its first argument if that is a string, and otherwise its second.
+	TextElse = rowwise("text_else", 2, 2, func(args []value, _ *expr.Scratch) value {
+		if args[0].Kind() == column.String {
+			return args[0]
+		}
+		return args[1]
+	})
+	// Fill returns its first argument, or its second in place of a gap.
+	Fill = rowwise("fill", 2, 2, func(args []value, _ *expr.Scratch) value {
+		if IsGap(args[0]) {
+			return args[1]
+		}
+		return args[0]
+	})
 	// Coalesce returns its first argument that is not null.
 	Coalesce = rowwise("coalesce", 1, -1, func(args []value, _ *expr.Scratch) value {
 		for _, v := range args {
@@ -80,6 +94,9 @@ var (
 	})
 	ToBool = unary("bool", toBool)
 )
+
+// IsGap reports whether v is null or NaN.
+func IsGap(v column.Value) bool { return v.IsNull() || isNaN(v) }
 
 // KeyOf returns the GroupKey of the values that have this text.
 func KeyOf(text string) column.Value {
