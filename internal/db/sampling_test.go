@@ -1,7 +1,6 @@
 package db
 
 import (
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/dql"
 	"github.com/weirdb/weir/internal/storage/table"
 )
 
@@ -77,15 +77,19 @@ func (f *fixture) exactly(q Query) *Answer {
 // worstError compares two answers, which must have the same groups, times and kinds of value.
 func worstError(t *testing.T, got, want *Answer) (worst float64) {
 	t.Helper()
-	if fmt.Sprint(got.Series) != fmt.Sprint(want.Series) || !slices.Equal(got.Vectors[0].Ints(), want.Vectors[0].Ints()) {
+	if !slices.EqualFunc(got.Series, want.Series, func(a, b dql.Series) bool {
+		return slices.Equal(a.Tags, b.Tags) && slices.Equal(got.Vectors[0].Ints()[a.Start:a.End], want.Vectors[0].Ints()[b.Start:b.End])
+	}) {
 		t.Fatalf("got\n%s\nwant\n%s", render(got), render(want))
 	}
-	for i, v := range want.Vectors {
-		for row := range v.Len() {
-			if a, b := got.Vectors[i].At(row), v.At(row); a.Kind() != b.Kind() {
-				t.Errorf("got %v, want %v", a, b)
-			} else if a != b {
-				worst = max(worst, math.Abs(a.Float()/b.Float()-1))
+	for k, s := range want.Series {
+		for row := range s.End - s.Start {
+			for i, v := range want.Vectors {
+				if a, b := got.Vectors[i].At(got.Series[k].Start+row), v.At(s.Start+row); a.Kind() != b.Kind() {
+					t.Errorf("got %v, want %v", a, b)
+				} else if a != b {
+					worst = max(worst, math.Abs(a.Float()/b.Float()-1))
+				}
 			}
 		}
 	}
@@ -237,7 +241,9 @@ func TestDeletesAreExactAndSamplesRespectThem(t *testing.T) {
 }
 
 func TestSamplingCanBeTurnedOff(t *testing.T) {
-	got := newWeb(t, Options{DisableSampling: true}).ask(text(`L::web:(count(*))`))
+	f := newFixture(t, Options{Manual: true, SampleRows: sampleRows, DisableSampling: true})
+	f.fill(logs, "web", webRows, func(int, func(string, column.Value)) {})
+	got := f.ask(text(`L::web:(count(*))`))
 	if got.Datasource != FromRows || got.RowsScanned != webRows || !strings.Contains(got.Explanation.Samples[0].Reason, "on this server") {
 		t.Errorf("from %s: %+v", got.Datasource, got.Explanation.Samples)
 	}
