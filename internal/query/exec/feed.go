@@ -42,7 +42,8 @@ func (r *Run) feed(ctx context.Context, n *plan.Aggregate, to sink) error {
 		}
 		stretch := n.Buckets.Of(data.Start)
 		stretch.End = n.Buckets.Of(data.Start + int64(min(uint64(data.End-1-data.Start), uint64(min(buckets, plan.MaxStep/n.Buckets.Step)*n.Buckets.Step)))).End
-		points, slots := wanted.Intersect(column.Ranges{stretch}), 0
+		points := wanted.Intersect(column.Ranges{stretch})
+		var slots int
 		piece, listed := &Piece{Times: n.Reach(points)}, len(r.Pieces)
 		slots, err = r.feedPoints(ctx, &out, by, points, func() (*grid.Grid, error) { return r.Accumulate(ctx, scan, []*Piece{piece}, by) })
 		r.Pieces = slices.Delete(r.Pieces, listed, listed+1)
