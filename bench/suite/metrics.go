@@ -79,7 +79,7 @@ type metricsRun struct {
 func RunMetrics(ctx context.Context, options Options, weir *system.Weir, prometheus *system.Prometheus) (_ *MetricsResults, err error) {
 	m := &metricsRun{options, &MetricsResults{}, weir, prometheus}
 	defer func() {
-		if err = errors.Join(err, m.weir.Close(), prometheus.Close()); err != nil {
+		if err = errors.Join(err, m.weir.Close(), m.prometheus.Close()); err != nil {
 			err = fmt.Errorf("%s phase: %w", Metrics, err)
 		}
 	}()
