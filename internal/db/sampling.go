@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/weirdb/weir/internal/query/dql"
 	"github.com/weirdb/weir/internal/query/exec"
@@ -19,7 +20,7 @@ type Estimate struct {
 	// Ratio is the share of the rows that was read.
 	Ratio float64
 	// The errors are those of exec.Sample, from the worst of the answer's aggregates.
-	CountError, PointError float64
+	CountError, PointError, SumError float64
 }
 
 // sampling returns what a query allows, before summaries have had their say.
@@ -57,17 +58,33 @@ func (a *Answer) noteSampling(s *exec.Sampling) {
 		if sample.Sampled {
 			rows, read = rows+sample.Rows, read+sample.RowsRead
 			e.CountError, e.PointError = max(e.CountError, sample.CountError), max(e.PointError, sample.PointError)
+			e.SumError = max(e.SumError, sample.SumError)
 		}
 	}
 	if rows == 0 {
 		return
 	}
 	// Rounding also hides the last digits, which depend on how the work fell to the cores.
-	e = Estimate{float64(read) / float64(rows), twoDigits(e.CountError), twoDigits(e.PointError)}
+	e = Estimate{float64(read) / float64(rows), twoDigits(e.CountError), twoDigits(e.PointError), twoDigits(e.SumError)}
 	a.Datasource, a.Estimate = FromSample, &e
-	a.Warnings = append(a.Warnings, fmt.Sprintf(
-		"the answer is sampled from %.3g%% of the rows, and may lack rare groups; at 95%% confidence the count of matching rows is within %s, "+
-			"and a typical point's within %s; disable sampling for an exact answer", 100*e.Ratio, percent(e.CountError), percent(e.PointError)))
+	a.Warnings = append(a.Warnings, e.warning())
+}
+
+func (e *Estimate) warning() string {
+	var within []string
+	for _, part := range []struct {
+		what  string
+		share float64
+	}{{"the count of matching rows", e.CountError}, {"a typical point's count", e.PointError}, {"the total of a summed or averaged field", e.SumError}} {
+		if part.share > 0 {
+			within = append(within, part.what+" is within "+percent(part.share))
+		}
+	}
+	errors := "only its counts of rows are exact"
+	if len(within) > 0 {
+		errors = "at 95% confidence " + strings.Join(within, ", and ")
+	}
+	return fmt.Sprintf("the answer is sampled from %.3g%% of the rows, and may lack rare groups; %s; disable sampling for an exact answer", 100*e.Ratio, errors)
 }
 
 func twoDigits(f float64) float64 {

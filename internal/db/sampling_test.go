@@ -1,6 +1,7 @@
 package db
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -109,7 +110,7 @@ func TestSampledAnswersAreClose(t *testing.T) {
 		`L::web:(count(*), count(*) SHIFT 50m)`: 0,
 
 		`L::web:(count(*)) { ms < 50 } [::1h] BY zone`:                         0.05,
-		`L::web:(count(late), count_filter(zone, ["a"]))`:                      0.1,
+		`L::web:(count(load), count_filter(zone, ["a"]))`:                      0.1,
 		`L::*:(sum(ms), avg(ms), stddev(ms), p90(ms))`:                         0.02,
 		`L::web:(corr(ms, load), median(load), rate_over_sum(ms)) [::1h]`:      0.03,
 		`L::web:(sum(ms), avg(ms)) { zone = "a" } [::30m:1h]`:                  0.05,
@@ -142,6 +143,38 @@ func TestABucketWithFewMatchesIsReadWhole(t *testing.T) {
 	}
 }
 
+func TestTheStatedErrorCoversMatchesThatStopAtSomeTime(t *testing.T) {
+	f := newFixture(t, Options{Manual: true, SampleRows: 400_000})
+	const rows = 2_000_000
+	f.fill(logs, "web", rows, func(row int, set func(string, column.Value)) { set("u", column.IntValue(int64(row/1000))) })
+	f.restart()
+	sampled := 0
+	for limit := 1400; limit < rows/1000; limit += 23 {
+		for _, field := range []string{"u", "u + 0"} {
+			q := text(fmt.Sprintf("L::web:(count(*)) {%s < %d}", field, limit))
+			q.DisableSummaries = true
+			got, allowed := f.ask(q), 0.0
+			if got.Estimate != nil {
+				sampled, allowed = sampled+1, got.Estimate.CountError
+			}
+			if n := got.Vectors[1].At(0).Float(); math.Abs(n-float64(1000*limit)) > allowed*n {
+				t.Errorf("%s gave %v within %v", q.Text, n, allowed)
+			}
+		}
+	}
+	if sampled < 20 {
+		t.Errorf("only %d answers were sampled", sampled)
+	}
+}
+
+func TestASampledSumStatesItsError(t *testing.T) {
+	f, q := newWeb(t, Options{}), firstTime(`L::web:(sum(ms))`)
+	got := f.ask(q)
+	if stated := got.Estimate.SumError; stated == 0 || worstError(t, got, f.exactly(q)) > stated || !strings.Contains(got.Warnings[0], "summed or averaged field is within") {
+		t.Errorf("got %+v\n%s", got.Estimate, render(got))
+	}
+}
+
 func TestWhatIsNeverSampled(t *testing.T) {
 	f := newWeb(t, Options{})
 	f.fill(metrics, "cpu", 2*sampleRows, func(row int, set func(string, column.Value)) { set("v", column.IntValue(int64(row))) })
@@ -168,6 +201,8 @@ func TestWhatIsNeverSampled(t *testing.T) {
 		`L::web:(count(*)) { concat(phase, "") != "" }`:      "so the other blocks",
 		`L::web:(count(*), count(rare))`:                     "values for count",
 		`L::web:(sum(CASE WHEN rare = 1 THEN 1 ELSE 0 END))`: "values for sum",
+		`L::web:(count(late))`:                               "values for count",
+		`L::web:(sum(ms - 49.5))`:                            "values for sum",
 		`L::web:(count(*)) BY user`:                          "for each group",
 		`L::web:(count(*)) [::1m]`:                           "fair sample",
 		`L::web:(count(*)) { phase = "deploy" }`:             "rule out",

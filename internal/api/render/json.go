@@ -179,7 +179,11 @@ func (e *encoder) facts(a *db.Answer) {
 	if a.Estimate == nil {
 		e.raw(`,"sample":1`)
 	} else {
-		e.buf = fmt.Appendf(e.buf, `,"sample":%.6g,"sample_error":{"count":%g,"point":%g}`, a.Estimate.Ratio, a.Estimate.CountError, a.Estimate.PointError)
+		e.buf = fmt.Appendf(e.buf, `,"sample":%.6g,"sample_error":{"count":%g,"point":%g`, a.Estimate.Ratio, a.Estimate.CountError, a.Estimate.PointError)
+		if a.Estimate.SumError > 0 {
+			e.buf = fmt.Appendf(e.buf, `,"sum":%g`, a.Estimate.SumError)
+		}
+		e.raw(`}`)
 	}
 	e.raw(`,"datasource":`)
 	e.quote(a.Datasource)

@@ -51,27 +51,26 @@ func pairMass(in *Input) (pairs float64) {
 	return pairs
 }
 
-func sumMass(in *Input) float64 { return magnitude(in.Values) }
+// sumMass keeps the signs, so that a sum whose terms cancel is seen to be uncertain.
+func sumMass(in *Input) float64 { return total(in.Values) }
 
-func weightMass(in *Input) float64 { return magnitude(in.Second) }
+func weightMass(in *Input) float64 { return total(in.Second) }
 
-// magnitude adds up the sizes of the numbers.
-func magnitude(v *column.Vector) (total float64) {
+func total(v *column.Vector) (sum float64) {
 	if v.All(column.Int) {
 		// Halves cannot overflow, and add up several times faster than floats do.
-		var high, low uint64
+		var high, low int64
 		for _, n := range v.Ints() {
-			size := uint64(max(n, -n))
-			high, low = high+size>>32, low+uint64(uint32(size))
+			high, low = high+n>>32, low+int64(uint32(n))
 		}
 		return float64(high)*0x1p32 + float64(low)
 	}
 	for i := range v.Words {
 		if f, ok := numberAt(v, i); ok {
-			total += math.Abs(f)
+			sum += f
 		}
 	}
-	return total
+	return sum
 }
 
 // scaleCount returns the factor that rounding made of it. A sum scaled by that keeps its mean.

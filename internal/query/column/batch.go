@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 )
 
@@ -149,11 +150,17 @@ func (b *Batch) Stats(field string) Stats {
 // MayContain implements Block. A batch has no filters.
 func (b *Batch) MayContain(context.Context, string, Kind, []uint64) (bool, error) { return true, nil }
 
+// mergers keeps builders, whose buffers cost more to grow than a merge of small batches does to run.
+var mergers = sync.Pool{New: func() any { return NewBuilder("", nil) }}
+
 // Merge joins numbered batches of one source, given in order of sequence number,
 // into as few as will hold their rows.
 func Merge(batches []*Batch) []*Batch {
 	var merged []*Batch
-	builder := NewBuilder(batches[0].Source, func(b *Batch) error {
+	builder := mergers.Get().(*Builder)
+	defer mergers.Put(builder)
+	defer builder.Reuse("", nil)
+	builder.Reuse(batches[0].Source, func(b *Batch) error {
 		merged = append(merged, b)
 		return nil
 	})

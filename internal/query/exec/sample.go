@@ -33,6 +33,8 @@ type Sample struct {
 	// Half the widths of the 95% intervals, as shares of the count of all matching rows and of a typical point's.
 	CountError float64 `json:"count_error,omitempty"`
 	PointError float64 `json:"point_error,omitempty"`
+	// SumError is the same for the total of a field that is summed or averaged.
+	SumError float64 `json:"sum_error,omitempty"`
 }
 
 // WhyExact returns why no part of a plan may be sampled, or "" if its aggregates may be.

@@ -34,7 +34,7 @@ func (s *sampler) flawOfSample() string {
 	}
 	for i, g := range s.gauges {
 		// This way round, it also refuses a total that is zero or not finite.
-		if estimate, margin := s.interval(i); margin/estimate <= maxTotalError {
+		if estimate, margin := s.interval(i); margin/math.Abs(estimate) <= maxTotalError {
 			continue
 		} else if i == 0 {
 			return "the matching rows are too few or too clustered for a useful estimate"
@@ -67,11 +67,54 @@ func (s *sampler) interval(gauge int) (estimate, margin float64) {
 			estimate, variance, squares = estimate+stratum.weight()*(a.masses[gauge]+b.masses[gauge]), variance+part, squares+part*part
 		}
 	}
+	unseen := s.betweenZones(gauge, variance)
 	if variance == 0 {
-		return estimate, 0
+		return estimate, unseen
 	}
 	// Satterthwaite's degrees of freedom, corrected for parts that have one each, are few if a few zones dominate.
-	return estimate, studentT(3*variance*variance/squares-2) * math.Sqrt(variance)
+	return estimate, math.Hypot(unseen, studentT(3*variance*variance/squares-2)*math.Sqrt(variance))
+}
+
+// density is a gauge's mass for each row drawn from the zone.
+func (z *zone) density(gauge int) float64 {
+	return (z.halves[0].masses[gauge] + z.halves[1].masses[gauge]) / z.drawnRows()
+}
+
+func (z *zone) drawnRows() float64 { return z.halves[0].rows + z.halves[1].rows }
+
+// betweenZones bounds the error from jumps that chance does not explain, as when matches begin with a deploy.
+// The two draws of a zone can lie on one side of such an edge, and so agree, while it is anywhere within a zone's length.
+func (s *sampler) betweenZones(gauge int, variance float64) float64 {
+	const deviations = 4
+	chance, squares := deviations*deviations*2*variance/float64(len(s.zones)), 0.0
+	for i := 1; i < len(s.zones); i++ {
+		z, before := &s.zones[i], &s.zones[i-1]
+		if stratum := s.strata[z.stratum]; !stratum.whole && z.stratum == before.stratum {
+			if jump := (z.density(gauge) - before.density(gauge)) * z.drawnRows() * stratum.weight(); jump*jump > chance {
+				squares += jump * jump
+			}
+		}
+	}
+	return math.Sqrt(squares)
+}
+
+// uniformZone returns the rows of the largest zone if most zones' draws match wholly or not at all, and otherwise zero.
+// Such draws agree without showing that the rest of the zone does.
+func (s *sampler) uniformZone() (rows float64) {
+	uniform := 0
+	for i := range s.zones {
+		if z := &s.zones[i]; !s.strata[z.stratum].whole {
+			rows = max(rows, z.drawnRows()*s.strata[z.stratum].weight())
+			if density := z.density(0); density > 0 && density < 1 {
+				uniform -= 2
+			}
+			uniform++
+		}
+	}
+	if uniform < 0 || s.node.Filter == nil {
+		return 0
+	}
+	return rows
 }
 
 // studentT approximates the 97.5th percentile of Student's distribution to within 3%.
@@ -88,31 +131,39 @@ func (s *sampler) measureErrors() (flaw string) {
 			zones, buckets[stratum.bucket.Start] = zones+1, true
 		}
 	}
-	t := studentT(float64(zones) / float64(len(buckets)))
+	zonesInBucket := float64(zones) / float64(len(buckets))
+	t, counted := studentT(zonesInBucket), s.node.Filter == nil && len(s.by.Keys) == 0
 	var errors []float64
 	var matches, inPoorPoints float64
-	s.eachPoint(func(count, variance float64) {
+	s.eachPoint(func(count, variance float64, estimated bool) {
 		relative := t * math.Sqrt(variance) / count
 		if matches += count; relative > maxPointError {
 			inPoorPoints += count
 		}
 		if variance > 0 {
 			errors = append(errors, relative)
+		} else if estimated && !counted {
+			errors = append(errors, 1/zonesInBucket)
 		}
 	})
 	if 2*inPoorPoints > matches {
 		return "the sample holds too few matching rows for each group and bucket, or they are too clustered"
 	}
 	_, margin := s.interval(0)
-	if s.report.CountError = margin / matches; len(errors) > 0 {
+	for i, g := range s.gauges {
+		if estimate, margin := s.interval(i); g.fn == agg.Sum || g.fn == agg.Avg {
+			s.report.SumError = max(s.report.SumError, margin/math.Abs(estimate))
+		}
+	}
+	if s.report.CountError = max(margin, s.uniformZone()) / matches; len(errors) > 0 {
 		slices.Sort(errors)
 		s.report.PointError = errors[len(errors)/2]
 	}
 	return ""
 }
 
-// eachPoint visits the estimated count of rows of each group and bucket, and its variance.
-func (s *sampler) eachPoint(visit func(count, variance float64)) {
+// eachPoint visits the estimated count of rows of each group and bucket, its variance, and whether any of it was scaled.
+func (s *sampler) eachPoint(visit func(count, variance float64, estimated bool)) {
 	type part struct {
 		cell    *grid.Cell
 		of      *grid.Grid
@@ -127,7 +178,11 @@ func (s *sampler) eachPoint(visit func(count, variance float64)) {
 	}
 	slices.SortStableFunc(parts, func(a, b part) int { return cmp.Compare(a.stratum.bucket.Start, b.stratum.bucket.Start) })
 
-	points := make([]struct{ count, variance float64 }, s.drawn.Groups.Len())
+	type tally struct {
+		count, variance float64
+		estimated       bool
+	}
+	points := make([]tally, s.drawn.Groups.Len())
 	var groups []uint32
 	for i, p := range parts {
 		for _, m := range p.cell.Members {
@@ -137,6 +192,7 @@ func (s *sampler) eachPoint(visit func(count, variance float64)) {
 			}
 			point.count += p.stratum.weight() * agg.CountRows.Finish(p.of.States[s.counter], m.Slot).Float()
 			if !p.stratum.whole {
+				point.estimated = true
 				point.variance += p.stratum.varianceFactor() * agg.Sum.Finish(p.of.States[len(p.of.States)-1], m.Slot).Float()
 			}
 		}
@@ -144,8 +200,8 @@ func (s *sampler) eachPoint(visit func(count, variance float64)) {
 			continue
 		}
 		for _, group := range groups {
-			visit(points[group].count, points[group].variance)
-			points[group].count, points[group].variance = 0, 0
+			visit(points[group].count, points[group].variance, points[group].estimated)
+			points[group] = tally{}
 		}
 		groups = groups[:0]
 	}
