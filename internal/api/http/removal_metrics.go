@@ -28,6 +28,7 @@ func collectRemovals(out chan<- prometheus.Metric, store table.Stats, gauge, cou
 	counter("store_delete_failures_total", "Failed deletes.", store.DeleteFailures)
 	counter("store_rewrite_failures_total", "Failed attempts to remove deleted or expired rows from a segment.", store.RewriteFailures)
 	counter("store_retention_failures_total", "Failed attempts to raise the retention floors.", store.RetentionFailures)
+	counter("store_future_overflows_total", "Checks that found a size limit passed because of rows dated in the future.", store.FutureOverflows)
 
 	slices.SortStableFunc(store.Tables, func(a, b table.TableStats) int { return cmp.Compare(b.SegmentBytes, a.SegmentBytes) })
 	for _, t := range store.Tables[:min(len(store.Tables), maxReportedTables)] {

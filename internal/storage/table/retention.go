@@ -81,7 +81,7 @@ func (s *Store) refuseExpired(rec *rowsRecord) []Refusal {
 		return nil
 	}
 	message := fmt.Sprintf("%s keeps no rows before %s, the floor set by %s",
-		rec.table, time.Unix(0, limit.Time).UTC().Format(time.RFC3339Nano), limit.Setting)
+		rec.table, spellTime(limit.Time), limit.Setting)
 	return []Refusal{{Cause: CauseRetention, Message: message, Rows: refused}}
 }
 
@@ -128,21 +128,27 @@ func (s *Store) commitFloors(ctx context.Context, byAge bool) error {
 	if refusal != nil && !errors.Is(refusal, ErrFull) {
 		return refusal
 	}
-	v := s.currentView()
-	next, err := s.applyLimits(ctx, v, byAge)
-	if err != nil || next == v.catalog {
+	v, report := s.currentView(), newSizeReport()
+	next, err := s.applyLimits(ctx, v, byAge, report)
+	if err != nil {
 		return err
+	}
+	if s.reportFutureRows(report); next == v.catalog {
+		return nil
 	}
 	if refusal == nil {
 		refusal = s.publish(ctx, next)
 	}
 	if errors.Is(refusal, ErrFull) {
-		return s.publishByMarkers(ctx, next)
+		refusal = s.publishByMarkers(ctx, next)
+	}
+	if refusal == nil {
+		s.reportRises(report, next)
 	}
 	return refusal
 }
 
-func (s *Store) applyLimits(ctx context.Context, v view, byAge bool) (*catalog, error) {
+func (s *Store) applyLimits(ctx context.Context, v view, byAge bool, report *sizeReport) (*catalog, error) {
 	next, now := v.catalog, s.options.Now()
 	if byAge {
 		var floors []floor
@@ -153,7 +159,7 @@ func (s *Store) applyLimits(ctx context.Context, v view, byAge bool) (*catalog, 
 	}
 	// What the narrow limits free, the wide ones need not take from other tables.
 	for _, l := range slices.SortedStableFunc(slices.Values(s.options.Retention), func(a, b Limit) int { return b.narrowness() - a.narrowness() }) {
-		floors, err := next.floorsBySize(ctx, l, now.UnixNano())
+		floors, err := next.floorsBySize(ctx, l, now.UnixNano(), report)
 		if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"log/slog"
 	"reflect"
 	"strings"
 	"sync/atomic"
@@ -211,4 +212,37 @@ func TestFencedWriterOnAFullDiskDeletesNothing(t *testing.T) {
 	now += 100 * day
 	wantError(t, old.RaiseFloors(t.Context()), ErrFenced)
 	wantRows(t, newer, 20000)
+}
+
+func TestFutureRowsCostNoCurrentOnes(t *testing.T) {
+	sound, now, ahead := objstore.NewMemory(), noon, ID{"L", "ahead"}
+	s := open(t, sound, manual)
+	add(t, s, into(ahead, spread("web", 100000, 30000, now+day, 1)))
+	must(t, s.Close(t.Context()))
+	future := s.Stats().SegmentBytes
+	for _, limit := range []int64{future / 2, future + 100} {
+		var log strings.Builder
+		options := clocked(&now, Limit{Bytes: limit})
+		options.Logger = slog.New(slog.NewTextHandler(&log, nil))
+		s = open(t, sound.Clone(), options)
+		reclaim := func() {
+			must(t, s.Seal(t.Context()))
+			must(t, s.Reclaim(t.Context()))
+		}
+		for i := range 3 {
+			add(t, s, spread("web", i*100, 100, now-hour, 1))
+			add(t, s, into(ahead, spread("web", 1000+i, 1, now-1, 1)))
+			reclaim()
+		}
+		if left := len(live(t, s)); left != 30303 || s.Stats().FutureOverflows == 0 || strings.Count(log.String(), "L('ahead')::*") != 1 {
+			t.Fatalf("%d rows are left, with %+v and the log %s", left, s.Stats(), &log)
+		}
+
+		// The other rows must still fit the limit by themselves.
+		add(t, s, spread("web", 10000, 60000, now-hour/2, 1))
+		reclaim()
+		if past := s.Stats().SegmentBytes - future; past > limit || past < limit/2 || !strings.Contains(log.String(), "table=L/default floor=2025-03-01T11:30") {
+			t.Fatalf("%d bytes are left of %d, with the log %s", past, limit, &log)
+		}
+	}
 }

@@ -13,6 +13,9 @@ const (
 	slackShare = 20
 	// Unsealed rows may pass a limit by one part in headShare before they are sealed and counted.
 	headShare = 10
+	// Rows with future times, which no floor can remove, count against a limit only
+	// while they take at most one part in futureShare. More would crowd out current rows.
+	futureShare = 2
 
 	// A segment's times are summed up by maxQuantiles, taken from about maxSampledTimes.
 	maxQuantiles    = 128
@@ -49,6 +52,7 @@ func (v view) headOverflows(l Limit) bool {
 
 // weight is bytes that are freed when the floor passes a time.
 type weight struct {
+	table ID
 	time  int64
 	bytes float64
 }
@@ -66,11 +70,45 @@ func reach(weights []weight, bytes float64, now int64) int64 {
 	return reached
 }
 
+// uncountedBytes returns the bytes of each table's future rows, if they are too many to count against a limit.
+func (c *catalog) uncountedBytes(ctx context.Context, l Limit, now int64) (map[ID]int64, error) {
+	future, total := map[ID]int64{}, int64(0)
+	for _, file := range c.segments {
+		if !l.holds(file.Table) || file.Info.MaxTime < now {
+			continue
+		}
+		bytes := file.Info.Size
+		if file.Info.MinTime < now {
+			times, err := file.timeQuantiles(ctx)
+			if err != nil {
+				return nil, err
+			}
+			past, _ := slices.BinarySearch(times, now)
+			bytes -= bytes * int64(past) / int64(len(times))
+		}
+		future[file.Table], total = future[file.Table]+bytes, total+bytes
+	}
+	if total <= l.Bytes/futureShare {
+		return nil, nil
+	}
+	return future, nil
+}
+
 // floorsBySize returns the floors that would make the tables of a limit fit it,
 // the oldest rows going first. It takes the rows of a segment to be of one size,
 // and is asked again if that frees too little. No floor is later than now.
-func (c *catalog) floorsBySize(ctx context.Context, l Limit, now int64) (floors []floor, err error) {
+func (c *catalog) floorsBySize(ctx context.Context, l Limit, now int64, report *sizeReport) (floors []floor, err error) {
 	excess := c.excess(l)
+	if excess <= 0 {
+		return nil, nil
+	}
+	uncounted, err := c.uncountedBytes(ctx, l, now)
+	if err != nil {
+		return nil, err
+	}
+	for id, bytes := range uncounted {
+		excess, report.uncounted[id] = excess-bytes, sizeNote{l.Setting, bytes}
+	}
 	if excess <= 0 {
 		return nil, nil
 	}
@@ -78,8 +116,8 @@ func (c *catalog) floorsBySize(ctx context.Context, l Limit, now int64) (floors 
 	files := slices.DeleteFunc(slices.Clone(c.segments), func(file *segmentFile) bool { return !l.holds(file.Table) })
 	var starts, ends, weights []weight
 	for _, file := range files {
-		starts = append(starts, weight{file.Info.MinTime, float64(file.Info.Size)})
-		ends = append(ends, weight{file.Info.MaxTime, float64(file.Info.Size)})
+		starts = append(starts, weight{file.Table, file.Info.MinTime, float64(file.Info.Size)})
+		ends = append(ends, weight{file.Table, file.Info.MaxTime, float64(file.Info.Size)})
 	}
 	// The floor falls between these, so only the segments that meet them need reading.
 	earliest, latest := reach(starts, needed, now), min(reach(ends, needed, column.MaxTime), now)
@@ -94,13 +132,20 @@ func (c *catalog) floorsBySize(ctx context.Context, l Limit, now int64) (floors 
 			if time < current { // already expired, and waiting for a rewrite
 				time = column.MinTime - 1
 			}
-			weights = append(weights, weight{time, float64(file.Info.Size) / float64(len(times))})
+			weights = append(weights, weight{file.Table, time, float64(file.Info.Size) / float64(len(times))})
 		}
 	}
 	last := reach(weights, needed, now)
+	freed := map[ID]int64{}
+	for _, w := range weights {
+		if column.MinTime <= w.time && w.time <= last {
+			freed[w.table] += int64(w.bytes)
+		}
+	}
 	for _, file := range files {
-		if file.Info.MinTime <= last {
+		if file.Info.MinTime <= last && c.floor(file.Table).Time <= last {
 			floors = append(floors, floor{file.Table, last + 1, l.Setting})
+			report.risen[file.Table] = sizeNote{l.Setting, freed[file.Table]}
 		}
 	}
 	return floors, nil

@@ -22,6 +22,7 @@ type Counters struct {
 	DeleteFailures     int64
 	RewriteFailures    int64
 	RetentionFailures  int64
+	FutureOverflows    int64 // checks that found a size limit passed because of rows with future times
 }
 
 // Stats describes a Store at one moment.

@@ -35,6 +35,7 @@ type Store struct {
 	hasEpoch    bool
 	filesNamed  uint64
 	collector   collector
+	uncounted   map[ID]sizeNote // of the last sizeReport
 
 	// admission queues the writes that need room, so a large one is not starved.
 	admission chan struct{}
