@@ -149,7 +149,7 @@ func TestTheStatedErrorCoversMatchesThatStopAtSomeTime(t *testing.T) {
 	f.fill(logs, "web", rows, func(row int, set func(string, column.Value)) { set("u", column.IntValue(int64(row/1000))) })
 	f.restart()
 	sampled := 0
-	for limit := 1400; limit < rows/1000; limit += 23 {
+	for limit := 1400; limit < rows/1000; limit += 13 {
 		for _, field := range []string{"u", "u + 0"} {
 			q := text(fmt.Sprintf("L::web:(count(*)) {%s < %d}", field, limit))
 			q.DisableSummaries = true
