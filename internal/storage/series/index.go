@@ -19,6 +19,8 @@ const (
 	formatVersion = 1
 	// maxSectionSeries bounds the dictionaries of tags, on each entry of which a query may do work.
 	maxSectionSeries = 4096
+	// maxSectionValues is beyond any real file, and keeps sums of sizes from overflowing.
+	maxSectionValues = 1 << 40
 )
 
 // index locates and describes everything in a file.
@@ -43,6 +45,7 @@ type section struct {
 	bounds column.Bounds
 	lead   leadingTag
 	series int
+	values int // of all fields together
 	keys   item
 	// fields is sorted by name. It lists all of them only if unlisted is false.
 	fields   []fieldStats
@@ -122,6 +125,7 @@ func appendIndex(dst []byte, x *index) []byte {
 	for i := range x.sections {
 		s := &x.sections[i]
 		dst = codec.AppendCount(codec.AppendString(codec.AppendString(dst, s.bounds.Source), string(s.lead)), s.series)
+		dst = codec.AppendCount(dst, s.values)
 		appendItem(s.keys)
 		dst = codec.AppendCount(codec.AppendBool(dst, s.unlisted), len(s.fields))
 		for _, f := range s.fields {
@@ -195,7 +199,8 @@ func (r *indexParser) readItem() item {
 
 func (r *indexParser) readSection(s *section) {
 	source := r.Text()
-	s.lead, s.series, s.keys, s.unlisted = leadingTag(r.Text()), r.Index(maxSectionSeries+1), r.readItem(), r.Bool()
+	s.lead, s.series, s.values = leadingTag(r.Text()), r.Index(maxSectionSeries+1), r.Index(maxSectionValues)
+	s.keys, s.unlisted = r.readItem(), r.Bool()
 	s.fields = make([]fieldStats, r.Index(column.MaxFields+1))
 	for i := range s.fields {
 		s.fields[i] = fieldStats{r.Text(), column.Stats{Kinds: column.KindSet(r.Byte()), Min: r.Float(), Max: r.Float()}}
@@ -234,7 +239,7 @@ func describe(name string, data []byte, indexOffset, indexLength int64) (segment
 				sources = append(sources, column.Bounds{})
 			}
 			sources[len(sources)-1] = sources[len(sources)-1].Union(b)
-			size += int64(b.Rows) * int64(rowBytes+cellBytes*len(x.sections[i].fields))
+			size += rowBytes*int64(b.Rows) + cellBytes*int64(x.sections[i].values)
 		}
 		return sources, size, nil
 	})

@@ -208,3 +208,15 @@ func TestHostMetricsAreSmall(t *testing.T) {
 		t.Errorf("%d samples take %d bytes", info.Rows, info.Size)
 	}
 }
+
+func TestDecodedSizeCountsOnlyTheValuesThatExist(t *testing.T) {
+	const rows = 5000
+	b := newBatcher()
+	for n := range rows {
+		b.set(fmt.Sprint("f", n%250), column.IntValue(int64(n)))
+		b.end(int64(n))
+	}
+	if got, want := encode(t, b.take()).Info.DecodedSize, int64(rows*(rowBytes+cellBytes)); got != want {
+		t.Errorf("got %d, want %d", got, want)
+	}
+}

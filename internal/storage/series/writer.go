@@ -229,6 +229,7 @@ func (w *writer) gather(firstSeries uint32, order []uint32) {
 }
 
 func (s *section) noteValues(name string, values *column.Vector) {
+	s.values += values.Len()
 	i, found := s.findField(name)
 	if !found && len(s.fields) == column.MaxFields {
 		s.unlisted = true
