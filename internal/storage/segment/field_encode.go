@@ -35,7 +35,7 @@ type fieldEncoder struct {
 
 	pages      pageEncoder
 	dictionary dictionaryBuilder
-	filter     filterBuilder
+	filter     FilterBuilder
 	filters    []byte
 	dense      column.Vector
 	levels     [column.MaxRows]byte

@@ -1,6 +1,8 @@
 package segment
 
 import (
+	"iter"
+
 	"github.com/parquet-go/parquet-go/bloom"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -13,12 +15,14 @@ const (
 	nameFilterBits = 32
 	// filterRunBytes is how much of a column's filters is read at once.
 	filterRunBytes = 1 << 20
+	// pendingLimit is how many hashes are deduplicated at once.
+	pendingLimit = 1024
 )
 
 func hashName(name string) uint64 { return column.Hash(column.StringValue(name)) }
 
-// filterBuilder makes Bloom filters that are sized for their distinct keys.
-type filterBuilder struct {
+// FilterBuilder makes Bloom filters that are sized for their distinct keys.
+type FilterBuilder struct {
 	pending  []uint64
 	distinct []uint64
 	slots    []uint64 // open-addressed; zero is free
@@ -28,7 +32,7 @@ type filterBuilder struct {
 
 // of returns the filter for a page or dictionary of a column, or nil if it gets
 // none. The result is valid until the next call.
-func (b *filterBuilder) of(field int, t leafType, v *column.Vector) ([]byte, error) {
+func (b *FilterBuilder) of(field int, t leafType, v *column.Vector) ([]byte, error) {
 	switch {
 	case field == rareField:
 		return b.ofNames(v)
@@ -38,8 +42,7 @@ func (b *filterBuilder) of(field int, t leafType, v *column.Vector) ([]byte, err
 	return nil, nil
 }
 
-func (b *filterBuilder) ofValues(v *column.Vector) []byte {
-	const pendingLimit = 1024
+func (b *FilterBuilder) ofValues(v *column.Vector) []byte {
 	b.reset()
 	for i := range v.Len() {
 		if b.pending = column.AppendIndexHashes(b.pending, v.At(i)); len(b.pending) >= pendingLimit {
@@ -49,24 +52,35 @@ func (b *filterBuilder) ofValues(v *column.Vector) []byte {
 	return b.finish(valueFilterBits)
 }
 
-func (b *filterBuilder) ofNames(rare *column.Vector) ([]byte, error) {
+// OfHashes returns a split-block filter, which is valid until the next call.
+func (b *FilterBuilder) OfHashes(hashes iter.Seq[uint64]) []byte {
+	b.reset()
+	for hash := range hashes {
+		if b.pending = append(b.pending, hash); len(b.pending) >= pendingLimit {
+			b.deduplicate()
+		}
+	}
+	return b.finish(valueFilterBits)
+}
+
+func (b *FilterBuilder) ofNames(rare *column.Vector) ([]byte, error) {
 	b.reset()
 	err := eachRare(rare, func(_ int, name string, _ bool, _ column.Value) { b.pending = append(b.pending, hashName(name)) })
 	return b.finish(nameFilterBits), err
 }
 
-func (b *filterBuilder) reset() {
+func (b *FilterBuilder) reset() {
 	b.pending, b.distinct, b.hasZero = b.pending[:0], b.distinct[:0], false
 	b.resize(4 * column.MaxRows)
 }
 
-func (b *filterBuilder) resize(slots int) {
+func (b *FilterBuilder) resize(slots int) {
 	b.slots = column.Resize(b.slots, slots)
 	clear(b.slots)
 }
 
 // deduplicate moves the pending hashes that are new to distinct.
-func (b *filterBuilder) deduplicate() {
+func (b *FilterBuilder) deduplicate() {
 	size := len(b.slots)
 	for size < 2*(len(b.distinct)+len(b.pending)) {
 		size *= 2
@@ -79,7 +93,7 @@ func (b *filterBuilder) deduplicate() {
 }
 
 // insert adds hashes to the table and appends the new ones to added.
-func (b *filterBuilder) insert(added, hashes []uint64) []uint64 {
+func (b *FilterBuilder) insert(added, hashes []uint64) []uint64 {
 	slots, mask := b.slots, uint64(len(b.slots)-1)
 	for _, hash := range hashes {
 		if hash == 0 {
@@ -96,7 +110,7 @@ func (b *filterBuilder) insert(added, hashes []uint64) []uint64 {
 	return added
 }
 
-func (b *filterBuilder) finish(bitsPerKey uint) []byte {
+func (b *FilterBuilder) finish(bitsPerKey uint) []byte {
 	if b.deduplicate(); b.hasZero {
 		b.distinct = append(b.distinct, 0)
 	}

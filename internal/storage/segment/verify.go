@@ -54,7 +54,7 @@ func Verify(name string, data []byte, info Info) error {
 
 type verifier struct {
 	*reader
-	filters filterBuilder
+	filters FilterBuilder
 	dense   column.Vector
 }
 

@@ -137,8 +137,7 @@ func (c *catalog) failing(ctx context.Context, tests []column.FieldTest) (fails 
 		if err != nil {
 			return nil, err
 		}
-		// A series that lacks the tag may still have a field of that name.
-		lackPasses := c.stats(test.Name).Kinds != column.AbsentStats().Kinds || test.Passes(column.Value{})
+		lackPasses := c.lackPasses(test)
 		if fails == nil {
 			fails = make([]bool, c.series)
 		}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parquet-go/parquet-go/bloom"
+
 	"github.com/weirdb/weir/internal/codec"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/storage/objstore"
@@ -37,7 +39,7 @@ type span struct {
 	loaded segment.Slot // holds a []byte
 }
 
-// item locates a tile or a list of series within a span.
+// item locates a tile, a filter or a list of series within a span.
 type item struct{ span, offset, length uint32 }
 
 // section is some neighbouring series of one source.
@@ -47,6 +49,7 @@ type section struct {
 	series int
 	values int // of all fields together
 	keys   item
+	filter item // a Bloom filter of filterHashes
 	// fields is sorted by name. It lists all of them only if unlisted is false.
 	fields   []fieldStats
 	unlisted bool
@@ -127,6 +130,7 @@ func appendIndex(dst []byte, x *index) []byte {
 		dst = codec.AppendCount(codec.AppendString(codec.AppendString(dst, s.bounds.Source), string(s.lead)), s.series)
 		dst = codec.AppendCount(dst, s.values)
 		appendItem(s.keys)
+		appendItem(s.filter)
 		dst = codec.AppendCount(codec.AppendBool(dst, s.unlisted), len(s.fields))
 		for _, f := range s.fields {
 			dst = codec.AppendFloat(codec.AppendFloat(append(codec.AppendString(dst, f.name), byte(f.Kinds)), f.Min), f.Max)
@@ -200,7 +204,10 @@ func (r *indexParser) readItem() item {
 func (r *indexParser) readSection(s *section) {
 	source := r.Text()
 	s.lead, s.series, s.values = leadingTag(r.Text()), r.Index(maxSectionSeries+1), r.Index(maxSectionValues)
-	s.keys, s.unlisted = r.readItem(), r.Bool()
+	s.keys, s.filter, s.unlisted = r.readItem(), r.readItem(), r.Bool()
+	if s.filter.length == 0 || s.filter.length%bloom.BlockSize != 0 {
+		r.Fail("a filter is not whole blocks")
+	}
 	s.fields = make([]fieldStats, r.Index(column.MaxFields+1))
 	for i := range s.fields {
 		s.fields[i] = fieldStats{r.Text(), column.Stats{Kinds: column.KindSet(r.Byte()), Min: r.Float(), Max: r.Float()}}

@@ -220,3 +220,42 @@ func TestDecodedSizeCountsOnlyTheValuesThatExist(t *testing.T) {
 		t.Errorf("got %d, want %d", got, want)
 	}
 }
+
+func TestALookUpDecodesOnlyTheSectionsThatMatch(t *testing.T) {
+	b := newBatcher()
+	for n := range 5*maxSectionSeries + 10 {
+		b.tag("job", "pods")
+		b.tag("pod", fmt.Sprintf("p%06d", n))
+		if n == 3*maxSectionSeries {
+			b.set("node", column.StringValue("as a field"))
+		}
+		b.end(0)
+	}
+	file := encode(t, b.take())
+	key := func(pod string) string {
+		return string(column.AppendTag(column.AppendTag(nil, "job", "pods"), "pod", pod))
+	}
+	for _, c := range []struct {
+		name, text string
+		want       int
+	}{
+		{"pod", "p005000", 1}, {"pod", "pods", 0}, {"job", "pods", 6}, {"node", "as a field", 1},
+		{column.SeriesName, key("p005000"), 1}, {column.SeriesName, key("p020485"), 1}, {column.SeriesName, key("none"), 0},
+	} {
+		s := Open(file, segment.NewCache(1<<30))
+		test := column.FieldTest{Name: c.name, Texts: []string{c.text}, Passes: func(v column.Value) bool { return v == column.StringValue(c.text) }}
+		blocks, err := s.Blocks(t.Context(), nil, column.Selection{Times: everything.Times, Tests: []column.FieldTest{test}})
+		check(t, err)
+		r, err := s.reader(t.Context())
+		check(t, err)
+		decoded := 0
+		for i := range r.sections {
+			if r.sections[i].loaded.Load() != nil {
+				decoded++
+			}
+		}
+		if decoded != c.want || len(blocks) != c.want {
+			t.Errorf("%+v decoded %d sections and gave %d blocks", c, decoded, len(blocks))
+		}
+	}
+}

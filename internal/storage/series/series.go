@@ -59,6 +59,9 @@ func (s *Segment) Blocks(ctx context.Context, dst []column.Block, sel column.Sel
 }
 
 func (r *reader) appendBlocks(ctx context.Context, dst []column.Block, s *section, sel *column.Selection) ([]column.Block, error) {
+	if may, err := r.mayPass(ctx, s, sel.Tests); err != nil || !may {
+		return dst, err
+	}
 	c, err := r.catalog(ctx, s)
 	if err != nil {
 		return dst, err

@@ -45,11 +45,18 @@ func Verify(name string, data []byte, info segment.Info) error {
 		if err != nil {
 			return err
 		}
+		filter, err := r.tagFilter(ctx, c.section)
+		if err != nil {
+			return err
+		}
 		continues := i > 0 && c.bounds.Source == r.sections[i-1].bounds.Source
 		for series := range c.series {
 			key := c.keys.TextAt(series)
 			if (continues || series > 0) && c.lead.compare(lastKey, key) >= 0 {
 				return r.wrong(c.section.keys, "series %d is out of order", series)
+			}
+			if !c.mayHaveSeries(filter, key) {
+				return r.wrong(c.filter, "the filter lacks series %d", series)
 			}
 			lastKey = key
 		}

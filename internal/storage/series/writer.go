@@ -61,6 +61,7 @@ type writer struct {
 	index
 	encoder
 	sorter
+	filters   segment.FilterBuilder
 	data      []byte
 	spanStart int
 	err       error
@@ -112,6 +113,11 @@ func (w *writer) startSource(bounds column.Bounds, lead leadingTag, keys []strin
 		w.sectionStarts, start = append(w.sectionStarts, uint32(start)), end
 	}
 	w.sectionStarts = append(w.sectionStarts, uint32(len(keys)))
+	// The filters lie together, so that a look-up reads few spans.
+	for i, start := range w.sectionStarts[:len(w.sectionStarts)-1] {
+		s := &w.sections[w.firstSection+i]
+		s.filter = w.place(w.filters.OfHashes(s.filterHashes(keys[start:][:s.series]...)))
+	}
 }
 
 func (w *writer) checkSize(source string, size int) {
