@@ -25,6 +25,8 @@ type Info struct {
 	Rows     int    `json:"rows"`
 	// DecodedSize estimates the memory that the result of Decode holds.
 	DecodedSize int64 `json:"decoded_size"`
+	// KeyBytes, if BySeries, estimates the memory that a merge needs for the series of the largest source.
+	KeyBytes int64 `json:"key_bytes,omitempty"`
 
 	MinTime int64  `json:"min_time"`
 	MaxTime int64  `json:"max_time"`

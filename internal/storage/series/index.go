@@ -44,12 +44,13 @@ type item struct{ span, offset, length uint32 }
 
 // section is some neighbouring series of one source.
 type section struct {
-	bounds column.Bounds
-	lead   leadingTag
-	series int
-	values int // of all fields together
-	keys   item
-	filter item // a Bloom filter of filterHashes
+	bounds   column.Bounds
+	lead     leadingTag
+	series   int
+	values   int // of all fields together
+	keyBytes int // of its series, decoded
+	keys     item
+	filter   item // a Bloom filter of filterHashes
 	// fields is sorted by name. It lists all of them only if unlisted is false.
 	fields   []fieldStats
 	unlisted bool
@@ -128,7 +129,7 @@ func appendIndex(dst []byte, x *index) []byte {
 	for i := range x.sections {
 		s := &x.sections[i]
 		dst = codec.AppendCount(codec.AppendString(codec.AppendString(dst, s.bounds.Source), string(s.lead)), s.series)
-		dst = codec.AppendCount(dst, s.values)
+		dst = codec.AppendCount(codec.AppendCount(dst, s.values), s.keyBytes)
 		appendItem(s.keys)
 		appendItem(s.filter)
 		dst = codec.AppendCount(codec.AppendBool(dst, s.unlisted), len(s.fields))
@@ -204,7 +205,7 @@ func (r *indexParser) readItem() item {
 func (r *indexParser) readSection(s *section) {
 	source := r.Text()
 	s.lead, s.series, s.values = leadingTag(r.Text()), r.Index(maxSectionSeries+1), r.Index(maxSectionValues)
-	s.keys, s.filter, s.unlisted = r.readItem(), r.readItem(), r.Bool()
+	s.keyBytes, s.keys, s.filter, s.unlisted = r.Index(maxItemBytes), r.readItem(), r.readItem(), r.Bool()
 	if s.filter.length == 0 || s.filter.length%bloom.BlockSize != 0 {
 		r.Fail("a filter is not whole blocks")
 	}
@@ -235,6 +236,7 @@ func (r *indexParser) readSection(s *section) {
 
 // describe derives Info from the bytes of a sealed file.
 func describe(name string, data []byte, indexOffset, indexLength int64) (segment.Info, error) {
+	var keyBytes, mostKeyBytes int64
 	info, err := segment.Describe(data, indexOffset, indexLength, func(sealed []byte, info segment.Info) (sources []column.Bounds, size int64, _ error) {
 		x, err := parseIndex(name, sealed, info)
 		if err != nil {
@@ -243,13 +245,15 @@ func describe(name string, data []byte, indexOffset, indexLength int64) (segment
 		for i := range x.sections {
 			b := x.sections[i].bounds
 			if i == 0 || b.Source != sources[len(sources)-1].Source {
-				sources = append(sources, column.Bounds{})
+				sources, keyBytes = append(sources, column.Bounds{}), 0
 			}
 			sources[len(sources)-1] = sources[len(sources)-1].Union(b)
+			keyBytes += int64(x.sections[i].keyBytes + seriesBytes*x.sections[i].series)
+			mostKeyBytes = max(mostKeyBytes, keyBytes)
 			size += rowBytes*int64(b.Rows) + cellBytes*int64(x.sections[i].values)
 		}
 		return sources, size, nil
 	})
-	info.BySeries = true
+	info.BySeries, info.KeyBytes = true, mostKeyBytes
 	return info, err
 }

@@ -18,6 +18,8 @@ const (
 	// maxHeldFactor times as much may wait for the rest of its window. Past that it is
 	// written as it is, which costs only some compression.
 	maxHeldFactor = 8
+	// seriesBytes is the memory that numbering and sorting a series takes, besides its text.
+	seriesBytes = 88
 )
 
 // Input is a file to be merged.

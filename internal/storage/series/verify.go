@@ -35,7 +35,7 @@ func Verify(name string, data []byte, info segment.Info) error {
 	if err != nil {
 		return err
 	}
-	derived.DecodedSize = info.DecodedSize // An estimate, which other versions may make differently.
+	derived.DecodedSize, derived.KeyBytes = info.DecodedSize, info.KeyBytes // Estimates, which other versions may make differently.
 	if !reflect.DeepEqual(derived, info) {
 		return objstore.Corrupt(name, "the manifest disagrees with its index")
 	}

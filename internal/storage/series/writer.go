@@ -109,7 +109,7 @@ func (w *writer) startSource(bounds column.Bounds, lead leadingTag, keys []strin
 		}
 		w.checkSize(bounds.Source, size)
 		w.tile = w.appendKeys(w.tile[:0], keys[start:end])
-		w.sections = append(w.sections, section{bounds: column.Bounds{Source: bounds.Source}, lead: lead, series: end - start, keys: w.place(w.tile)})
+		w.sections = append(w.sections, section{bounds: column.Bounds{Source: bounds.Source}, lead: lead, series: end - start, keyBytes: size, keys: w.place(w.tile)})
 		w.sectionStarts, start = append(w.sectionStarts, uint32(start)), end
 	}
 	w.sectionStarts = append(w.sectionStarts, uint32(len(keys)))

@@ -166,3 +166,20 @@ func TestSeriesSetMatchesAMap(t *testing.T) {
 		}
 	}
 }
+
+func TestAMergeHoldsABoundedNumberOfSeries(t *testing.T) {
+	const budget, hosts, seals = 256 << 10, 1000, 16
+	for name, churn := range map[string]int{"the same series": 0, "new series": hosts} {
+		s := open(t, objstore.NewMemory(), Options{Manual: true, SegmentBytes: budget})
+		for n := range seals {
+			add(t, s, scrape(n*hosts, n*churn, hosts, noon+int64(n)))
+			must(t, s.Seal(t.Context()))
+		}
+		must(t, s.Compact(t.Context()))
+		files := s.currentView().catalog.segments
+		tooMany := func(f *segmentFile) bool { return f.Info.KeyBytes > keyFactor*budget }
+		if wantRows(t, s, seals*hosts); slices.ContainsFunc(files, tooMany) || (len(files) == 1) != (churn == 0) || len(files) > seals/2 {
+			t.Errorf("%s: %d files are left, the first with %+v", name, len(files), files[0].Info)
+		}
+	}
+}

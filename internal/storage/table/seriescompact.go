@@ -16,14 +16,20 @@ const (
 	// streamedFactor is how many times Options.SegmentBytes a merge of series may
 	// decode. It streams, so this bounds only how long it can delay a seal.
 	streamedFactor = 12
+	// keyFactor is how many times Options.SegmentBytes the series of a merge may take, all of which it holds.
+	keyFactor = 2
 	// A day that has had no seal for quietSeals times Options.SealAge is tidied up.
 	quietSeals = 2
 )
 
-// mergeLoad is a series segment's share of a merge's budget. The output is held in memory.
+// mergeLoad measures a series segment by its samples. The output of a merge is held in memory.
 func (f *segmentFile) mergeLoad() int64 { return max(f.Info.DecodedSize/streamedFactor, 2*f.Info.Size) }
 
-// pickSeriesCompaction returns series segments of one table and day whose load is
+// mergeCost is a series segment's share of a merge's budget, supposing that no other input has its series.
+// Tiers go by mergeLoad alone: files of the same series would otherwise never leave theirs.
+func (f *segmentFile) mergeCost() int64 { return max(f.mergeLoad(), f.Info.KeyBytes/keyFactor) }
+
+// pickSeriesCompaction returns series segments of one table and day whose cost is
 // at most budget, or nil. It goes on until files are above half the budget.
 func pickSeriesCompaction(segments []*segmentFile, budget int64, eager bool, quietSince time.Time) []*segmentFile {
 	var order []compactionClass
@@ -31,7 +37,7 @@ func pickSeriesCompaction(segments []*segmentFile, budget int64, eager bool, qui
 	for _, file := range segments {
 		c := compactionClass{table: file.Table, day: file.day()}
 		busy[c] = busy[c] || file.sealed.After(quietSince)
-		if file.Info.BySeries && !file.damaged && file.mergeLoad() <= budget/2 {
+		if file.Info.BySeries && !file.damaged && file.mergeCost() <= budget/2 {
 			if days[c] = append(days[c], file); len(days[c]) == 2 {
 				order = append(order, c)
 			}
@@ -46,7 +52,7 @@ func pickSeriesCompaction(segments []*segmentFile, budget int64, eager bool, qui
 			continue
 		}
 		slices.SortStableFunc(files, func(a, b *segmentFile) int { return cmp.Compare(a.mergeLoad(), b.mergeLoad()) })
-		files = withinBudget(files, budget, (*segmentFile).mergeLoad)
+		files = withinBudget(files, budget, (*segmentFile).mergeCost)
 		// A few late rows do not repay rewriting a large file.
 		for last := len(files) - 1; !eager && last > 0 && files[last].mergeLoad() > fanIn*totalLoad(files[:last]); last-- {
 			files = files[:last]
@@ -68,7 +74,7 @@ func likeSized(files []*segmentFile, budget int64) []*segmentFile {
 	for _, file := range files {
 		like := tiers[tierOf(file.mergeLoad())]
 		if len(like) >= fanIn || len(like) > 1 && totalLoad(like)+file.mergeLoad() > budget {
-			return withinBudget(like, budget, (*segmentFile).mergeLoad)
+			return withinBudget(like, budget, (*segmentFile).mergeCost)
 		}
 	}
 	return nil
