@@ -86,32 +86,6 @@ func (r *reader) appendBlocks(ctx context.Context, dst []column.Block, s *sectio
 	return dst, nil
 }
 
-// EachSeries visits the series that may have a row at or after a time, with the
-// latest time that they may have. The text is valid only during the call.
-func (s *Segment) EachSeries(ctx context.Context, since int64, visit func(source, series string, latest int64)) error {
-	if s.file.Info.MaxTime < since {
-		return nil
-	}
-	r, err := s.reader(ctx)
-	if err != nil {
-		return err
-	}
-	for i := range r.sections {
-		section := &r.sections[i]
-		if section.bounds.MaxTime < since {
-			continue
-		}
-		c, err := r.catalog(ctx, section)
-		if err != nil {
-			return err
-		}
-		for series := range section.series {
-			visit(section.bounds.Source, c.keys.TextAt(series), section.bounds.MaxTime)
-		}
-	}
-	return nil
-}
-
 // LoadIndex reads the index into the cache, ahead of the first query that needs it.
 func (s *Segment) LoadIndex(ctx context.Context) error {
 	_, err := s.reader(ctx)

@@ -183,3 +183,21 @@ func TestAMergeHoldsABoundedNumberOfSeries(t *testing.T) {
 		}
 	}
 }
+
+func TestARestartCountsOnlySeriesWithRecentSamples(t *testing.T) {
+	objects, midnight := objstore.NewMemory(), column.Floor(noon, day)
+	now := midnight + 23*hour
+	s := open(t, objects, clocked(&now))
+	add(t, s, scrape(0, 0, 99, midnight))
+	add(t, s, scrape(100, 40, 10, midnight+12*hour))
+	add(t, s, scrape(200, 45, 1, now))
+	must(t, s.Close(t.Context()))
+	now += 6 * hour
+	s = open(t, objects, clocked(&now))
+	for _, want := range []int64{10, 1, 0} {
+		if got := s.Stats().Series; got != want {
+			t.Errorf("%d series are active, want %d", got, want)
+		}
+		now += 12 * hour
+	}
+}
