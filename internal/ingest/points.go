@@ -18,6 +18,8 @@ type PointOptions struct {
 	MaxBytes  int64     // zero for no limit
 	// SourceTag names the tag that gives a point its source. Without it, the measurement does.
 	SourceTag string
+	// SkipLarge is that of lineproto.Options.
+	SkipLarge bool
 	// Extract and Hold are those of records.Options.
 	Extract bool
 	Hold    input.Hold
@@ -42,7 +44,7 @@ func ReadPoints(r io.Reader, o PointOptions, emit func(*column.Batch) error) (Re
 	w := workspaces.Get().(*workspace)
 	report, err := records.Write(records.Options{Now: o.Now, Extract: o.Extract, Hold: o.Hold}, emit, func(out *records.Writer) {
 		out.Fail(w.in.Open(r, input.Options{MaxBytes: o.MaxBytes, KeepCR: true}))
-		lineproto.Read(&w.in, lineproto.Options{Unit: unit, SourceTag: o.SourceTag}, out)
+		lineproto.Read(&w.in, lineproto.Options{Unit: unit, SourceTag: o.SourceTag, SkipLarge: o.SkipLarge}, out)
 	})
 	if line, _ := w.in.NotUTF8(); line != 0 {
 		report.Notef("text that is not UTF-8, as on line %d, is read as Windows-1252", line)

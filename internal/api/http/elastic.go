@@ -66,7 +66,9 @@ func (h *Handler) serveBulk(x *exchange) error {
 	return out.Flush()
 }
 
-var itemErrors = map[string]string{records.Invalid: "document_parsing_exception", records.InvalidSource: "invalid_index_name_exception"}
+var itemErrors = map[string]string{
+	records.Invalid: "document_parsing_exception", records.TooLarge: "document_parsing_exception", records.InvalidSource: "invalid_index_name_exception",
+}
 
 func appendItem(text []byte, item *bulk.Item) []byte {
 	text = append(append(append(text, `{"`...), item.Action...), `":{"_index":`...)

@@ -49,7 +49,7 @@ func listen(t *testing.T, options Options) *api {
 func (a *api) open(objects *objstore.Memory) { a.openWith(objects, db.Options{}) }
 
 func (a *api) openWith(objects *objstore.Memory, options db.Options) {
-	options.Memory, options.Manual = db.MinMemory, true
+	options.Memory, options.Manual = max(options.Memory, db.MinMemory), true
 	options.Now = func() time.Time { return noon.Add(time.Duration(a.elapsed.Load())) }
 	var err error
 	a.objects = objects

@@ -28,7 +28,9 @@ func (h *Handler) serveInfluxV2(x *exchange) error {
 // serveInflux stores the good lines. Clients know by the words "partial write" not to retry.
 func (h *Handler) serveInflux(x *exchange, statusIfDropped int) error {
 	w, p := h.agentWrite(x, influxProtocol, "M")
-	options := ingest.PointOptions{Precision: cmp.Or(p.text("precision"), "ns"), Now: x.db.Now(), MaxBytes: ingest.MaxRequestBytes, Hold: x.hold}
+	options := ingest.PointOptions{
+		Precision: cmp.Or(p.text("precision"), "ns"), Now: x.db.Now(), MaxBytes: ingest.MaxRequestBytes, SkipLarge: true, Hold: x.hold,
+	}
 	if p.err != nil {
 		return p.err
 	}

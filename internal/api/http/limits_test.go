@@ -73,24 +73,33 @@ func TestBombsAreRefusedWithinTheBudget(t *testing.T) {
 
 func TestNestingIsLimited(t *testing.T) {
 	a := start(t, Options{})
-	for depth, status := range map[int]int{63: 200, 64: 413, 3000: 413} {
+	const refused = `1 refused (too_large): in a record of`
+	for depth, want := range map[int][]string{63: nil, 64: {refused, "64 levels"}, 70: {refused, "64 levels"}, 3000: {refused, "64 levels"}} {
 		array, object := textValue("x"), textValue("x")
 		for range depth {
 			array = &common.AnyValue{Value: &common.AnyValue_ArrayValue{ArrayValue: &common.ArrayValue{Values: []*common.AnyValue{array}}}}
 			object = &common.AnyValue{Value: &common.AnyValue_KvlistValue{KvlistValue: &common.KeyValueList{Values: []*common.KeyValue{{Key: "k", Value: object}}}}}
 		}
 		for _, record := range []*logs.LogRecord{{Body: array}, {Body: object}, {Attributes: []*common.KeyValue{{Key: "k", Value: object}}}} {
-			a.callAsAgent("POST /v1/logs", encode(logRequest(nil, record)), "Content-Type", protobufType).want(status)
+			a.callAsAgent("POST /v1/logs", encode(logRequest(nil, record, &logs.LogRecord{})), "Content-Type", protobufType).want(200, want...)
 		}
 		body := strings.Repeat(`{"kvlistValue":{"values":[{"key":"k","value":`, depth) + "{}" + strings.Repeat("}]}}", depth)
-		a.callAsAgent("POST /v1/logs", `{"resourceLogs":[{"scopeLogs":[{"logRecords":[{"body":`+body+"}]}]}]}", "Content-Type", jsonType).want(status)
+		r := a.callAsAgent("POST /v1/logs", `{"resourceLogs":[{"scopeLogs":[{"logRecords":[{"body":`+body+"},{}]}]}]}", "Content-Type", jsonType)
+		if depth == 3000 { // That is 12,000 levels of JSON.
+			r.want(413, "64 levels")
+		} else {
+			r.want(200, want...)
+		}
 	}
 	deep := `{"unknown":` + strings.Repeat("[", 1<<20)
 	for path, body := range map[string]string{"/v1/traces": deep, "/loki/api/v1/push": deep, "/v1/write/metric": "[" + deep} {
 		a.callAsAgent("POST "+path, body, "Content-Type", jsonType).want(413, "64 levels")
 	}
 	wantStatuses(a.callAsAgent("POST /app/_bulk", "{\"index\":{}}\n"+deep).want(200, "64 levels"), 400)
-	a.wantRows("L", "4")
+	fields := strings.Repeat(`{"k":`, 70) + "1" + strings.Repeat("}", 70)
+	a.call("POST /v1/write/logging", `[{"measurement":"m","fields":`+fields+`},{"measurement":"m"}]`, "Content-Type", jsonType).
+		want(200, `"accepted":1`, "too_large", "64 levels")
+	a.wantRows("L", "20") // Four of 63 levels, and the record beside each of 16.
 }
 
 func TestOneLargeListOverManyRecordsIsRefused(t *testing.T) {
@@ -111,7 +120,6 @@ func TestOneLargeListOverManyRecordsIsRefused(t *testing.T) {
 		"a large symbol":    {"/api/v1/write", remoteWriteV2Type, remoteWriteBody([]string{"up", large}, slices.Repeat([]*writev2.TimeSeries{series}, many)...)},
 		"a large stream":    {"/loki/api/v1/push", protobufType, lokiBody(push.Stream{Labels: `{a="` + large + `"}`, Entries: slices.Repeat([]push.Entry{{Timestamp: time.Unix(1, 0)}}, many)})},
 		"a large reply":     {"/app/_bulk", jsonType, strings.Repeat(`{"delete":{}}`+"\n", many)},
-		"a large row":       {"/loki/api/v1/push", protobufType, lokiBody(push.Stream{Labels: "{}", Entries: []push.Entry{{Line: strings.Repeat("x", 4<<20)}}})},
 	} {
 		t.Log(name)
 		a.callAsAgent("POST "+c.path, c.body, "Content-Type", c.contentType).want(413, "limit")

@@ -132,7 +132,9 @@ func (r *reader) store(item *Item, document string, line int) {
 	r.fields.SetText(idField, item.ID)
 	r.fields.ExtractFrom(cmp.Or(r.fields.Text(rows.MessageField), r.fields.Text("log"))) // Fluent Bit calls the line log.
 	if item.Cause, item.Fault = "", r.out.Row(item.Index, item.Time, r.fields); item.Fault != "" {
-		item.Cause = records.InvalidSource
+		if item.Cause = records.InvalidSource; r.fields.Exceeded() {
+			item.Cause = records.TooLarge
+		}
 	}
 }
 
@@ -150,7 +152,7 @@ func (r *reader) document(text string, line int) (nanos int64, fault string) {
 			clockName, clock, place = name, f.Keep(spelling), f.Len()
 		}
 	})
-	if fault != "" || clock == "" || r.out.Err != nil {
+	if fault != "" || clock == "" || f.Exceeded() || r.out.Err != nil {
 		return r.out.Now.UnixNano(), fault
 	}
 	nanos, err := times.Instant(clock, time.UTC, r.out.Now)

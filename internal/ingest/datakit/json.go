@@ -18,7 +18,7 @@ func (o Options) ReadJSON(body []byte, out *records.Writer) {
 				p.fields.Tag(name, r.Scalar())
 			}
 		case key == "fields" && r.Kind() != 'n':
-			if fault := p.fields.SetObject(column.View(r.Skip()), nil); fault != "" {
+			if fault := p.fields.SetObject(column.View(r.SkipDeep()), nil); fault != "" {
 				r.Expected("an object of fields, but: " + fault)
 			}
 		case key == "time":

@@ -1,7 +1,7 @@
 // Package datakit reads DataKit's points as protobuf, as protobuf's JSON, and as plain JSON.
 // A point is stored as it would be from line protocol.
 //
-// A point with no name or with a time out of range is refused, and the others are stored.
+// A point with no name, with a time out of range or past a row's limits is refused, and the others are stored.
 package datakit
 
 import (
@@ -58,7 +58,7 @@ func (p *point) store() {
 
 func (p *point) addElement(v column.Value) {
 	if len(p.array)+len(v.Text()) > input.MaxRowBytes {
-		p.out.Fail(input.TooLarge("row size", input.MaxRowBytes))
+		p.fields.Exceed(records.ErrRowSize)
 		return
 	}
 	if len(p.array) > 0 {

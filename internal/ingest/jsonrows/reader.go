@@ -92,6 +92,9 @@ func (r *Reader) Fields(text string, visit rows.Visitor, afford func(bytes int) 
 	return r.fault.describe(text)
 }
 
+// Limit returns the limit for which Fields last gave a fault, or nil if the text was malformed.
+func (r *Reader) Limit() *input.LimitError { return r.fault.limit }
+
 func (r *Reader) shrink() {
 	if cap(r.scratch) > 64<<10 {
 		r.scratch = nil

@@ -22,6 +22,9 @@ import (
 	"github.com/weirdb/weir/internal/query/column"
 )
 
+// maxTextDepth is just short of the depth at which the decoder gives up on a text.
+const maxTextDepth = 9999
+
 // Reader is a place in a JSON text. Each value must be read or skipped exactly once.
 type Reader struct {
 	data    []byte
@@ -116,10 +119,15 @@ func (r *Reader) Items() iter.Seq[int] {
 }
 
 // Skip passes a value, which may nest up to input.MaxDepth, and returns it as it was written.
-func (r *Reader) Skip() []byte {
+func (r *Reader) Skip() []byte { return r.skip(input.MaxDepth) }
+
+// SkipDeep is Skip for a part of one record, whose caller refuses that record alone if it nests too deeply.
+func (r *Reader) SkipDeep() []byte { return r.skip(maxTextDepth - r.decoder.StackDepth()) }
+
+func (r *Reader) skip(levels int) []byte {
 	start, depth := r.decoder.InputOffset(), r.decoder.StackDepth()
 	for *r.err == nil && r.token() && r.decoder.StackDepth() > depth {
-		if r.decoder.StackDepth() > depth+input.MaxDepth {
+		if r.decoder.StackDepth() > depth+levels {
 			*r.err = input.TooDeep()
 		}
 	}
@@ -142,8 +150,7 @@ func (r *Reader) Text() string {
 	case bytes.IndexByte(quoted, '\\') < 0:
 		return column.View(quoted[1 : len(quoted)-1])
 	case len(quoted) > len(`\u0000`)*input.MaxRowBytes:
-		*r.err = input.TooLarge("row size", input.MaxRowBytes)
-		return ""
+		return column.View(quoted) // No row can hold it, with or without its escapes.
 	}
 	text, _ := jsontext.AppendUnquote(nil, quoted) // Its only remaining error is for bytes that it has replaced.
 	return column.View(text)
@@ -213,11 +220,7 @@ func (r *Reader) Base64() []byte {
 	if strings.ContainsAny(text, "-_") {
 		alphabet = base64.RawURLEncoding
 	}
-	if len(text) > 2*input.MaxRowBytes {
-		*r.err = input.TooLarge("row size", input.MaxRowBytes)
-		return nil
-	}
-	data, err := alphabet.DecodeString(text)
+	data, err := alphabet.DecodeString(text[:min(len(text), 2*input.MaxRowBytes)]) // No row can hold even that much.
 	if err != nil {
 		r.Expected("base64")
 	}

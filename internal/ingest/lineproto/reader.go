@@ -20,6 +20,8 @@ import (
 type Options struct {
 	Unit      time.Duration // of timestamps; zero chooses by size
 	SourceTag string
+	// SkipLarge refuses only the line, not the whole input, if it is too large for a row.
+	SkipLarge bool
 }
 
 // Read parses a stream to its end.
@@ -29,6 +31,9 @@ func Read(in *input.Stream, o Options, out *records.Writer) {
 	for out.Err == nil {
 		found, err := next(in, &p)
 		if !found {
+			if o.SkipLarge && skipLarge(in, err, out) {
+				continue
+			}
 			out.Fail(err)
 			return
 		}

@@ -45,7 +45,8 @@ type transcoder struct {
 
 func (t *transcoder) message(message protoreflect.MessageDescriptor, depth int) {
 	if depth > maxMessageDepth {
-		t.out.Fail(input.TooDeep())
+		t.in.SkipDeep() // What is above it is deep enough for the decoder to refuse the record.
+		return
 	}
 	fields := message.Fields()
 	for name := range t.in.Members() {

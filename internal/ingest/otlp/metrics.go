@@ -86,7 +86,10 @@ func (p *point) read(s *shape, m pb.Message) {
 	case p.nanos >= uint64(column.MaxTime):
 		p.refuse(records.InvalidTime, "has a point after the year 2249")
 	default:
-		s.store(p, m)
+		// Measuring first refuses the point once, rather than each of its rows.
+		if _, fault := p.out.Measure(p.name, p.attributes, p.scope, p.resource); fault == "" {
+			s.store(p, m)
+		}
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/weirdb/weir/internal/ingest/input"
 	"github.com/weirdb/weir/internal/ingest/pb"
 	"github.com/weirdb/weir/internal/ingest/records"
 	"github.com/weirdb/weir/internal/query/column"
@@ -52,6 +53,8 @@ type decoder struct {
 	extracted                        *records.Fields
 	service                          string
 	json                             []byte
+	// exceeded is the limit that cut json short.
+	exceeded *input.LimitError
 }
 
 // ReadProtobuf reads an export request. The three have the same layout down to their records.

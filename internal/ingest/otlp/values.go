@@ -71,7 +71,10 @@ func (d *decoder) attribute(to *records.Fields, prefix string, m pb.Message, dep
 		d.set(to, name, d.whole(to, v, depth))
 		return
 	}
-	for members := v.members; d.within(depth+1) && members.Seek(1); {
+	if depth >= input.MaxDepth {
+		to.Exceed(input.TooDeep())
+	}
+	for members := v.members; !to.Exceeded() && members.Seek(1); {
 		d.attribute(to, name, members.Message("KeyValue"), depth+1)
 	}
 }
@@ -88,14 +91,14 @@ func (d *decoder) set(to *records.Fields, name string, v column.Value) {
 	}
 }
 
-// within reports whether a value may go on at this depth.
+// within reports whether the JSON may go on at this depth.
 func (d *decoder) within(depth int) bool {
 	if depth > input.MaxDepth {
-		d.out.Fail(input.TooDeep())
+		d.exceeded = input.TooDeep()
 	} else if len(d.json) > input.MaxRowBytes {
-		d.out.Fail(input.TooLarge("row size", input.MaxRowBytes))
+		d.exceeded = records.ErrRowSize
 	}
-	return d.out.Err == nil
+	return d.exceeded == nil
 }
 
 // whole returns a scalar as it is, and anything else as JSON that the list keeps.
@@ -108,8 +111,9 @@ func (d *decoder) whole(to *records.Fields, v anyValue, depth int) column.Value 
 }
 
 func (d *decoder) takeJSON(to *records.Fields) column.Value {
+	to.Exceed(d.exceeded)
 	text := to.Keep(column.View(d.json))
-	d.json = d.json[:0]
+	d.json, d.exceeded = d.json[:0], nil
 	return column.JSONValue(text)
 }
 
@@ -143,7 +147,7 @@ func (d *decoder) writePairs(m pb.Message, number uint32, depth int) {
 func (d *decoder) writeScalar(v column.Value) {
 	switch {
 	case len(d.json)+len(v.Text()) > input.MaxRowBytes:
-		d.out.Fail(input.TooLarge("row size", input.MaxRowBytes))
+		d.exceeded = records.ErrRowSize
 	case v.Kind() == column.Float && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)):
 		d.json = column.AppendJSONString(d.json, v.String())
 	default:

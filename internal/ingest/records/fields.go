@@ -38,6 +38,8 @@ type Fields struct {
 	bytes int
 	paid  int    // its bytes, once a row has used it
 	text  []byte // what Keep has copied
+
+	exceeded *input.LimitError
 }
 
 // Fields lends an empty list until the request ends.
@@ -53,8 +55,14 @@ func (w *Writer) Fields() *Fields {
 func (f *Fields) Reset() {
 	// Work that no row has paid for counts too.
 	f.w.Spend(max(f.bytes, len(f.text)) - f.paid)
-	f.pairs, f.bytes, f.paid, f.text = f.pairs[:0], 0, 0, f.text[:0]
+	f.pairs, f.bytes, f.paid, f.text, f.exceeded = f.pairs[:0], 0, 0, f.text[:0], nil
 }
+
+// Exceed marks the list as past a limit on a row. Until Reset it takes nothing more, and each row that uses it is refused.
+func (f *Fields) Exceed(limit *input.LimitError) { f.exceeded = cmp.Or(f.exceeded, limit) }
+
+// Exceeded reports whether the list is past a limit.
+func (f *Fields) Exceeded() bool { return f.exceeded != nil }
 
 func (f *Fields) close() {
 	if f.Reset(); cap(f.pairs) > maxIdlePairs || cap(f.text) > maxIdleTextBytes {
@@ -65,6 +73,9 @@ func (f *Fields) close() {
 
 // Set adds a field. Null sets nothing, and the empty name becomes "_".
 func (f *Fields) Set(name string, v column.Value) {
+	if f.Exceeded() {
+		return
+	}
 	if v.Kind() == column.String {
 		v = column.StringValue(repaired(v.Text()))
 	}
@@ -82,7 +93,7 @@ func (f *Fields) SetText(name, text string) {
 
 // Tag adds a tag, unless it is empty.
 func (f *Fields) Tag(name, text string) {
-	if text != "" {
+	if text != "" && !f.Exceeded() {
 		f.add(pair{name, column.StringValue(repaired(text)), true})
 	}
 }
@@ -93,7 +104,7 @@ func repaired(text string) string { return input.ToUTF8(text[:min(len(text), inp
 func (f *Fields) add(p pair) {
 	p.name = cmp.Or(p.name, "_")
 	if f.bytes += fieldBytes + len(p.name) + len(p.value.Text()); f.bytes > input.MaxRowBytes {
-		f.w.Fail(input.TooLarge("row size", input.MaxRowBytes))
+		f.Exceed(ErrRowSize)
 	} else if len(f.pairs) < cap(f.pairs) {
 		f.pairs = append(f.pairs, p)
 	} else {
@@ -105,8 +116,8 @@ func (f *Fields) add(p pair) {
 func (f *Fields) Keep(parts ...string) string {
 	start := len(f.text)
 	for _, part := range parts {
-		if len(f.text)+len(part) > 2*input.MaxRowBytes {
-			f.w.Fail(input.TooLarge("row size", input.MaxRowBytes))
+		if f.Exceeded() || len(f.text)+len(part) > 2*input.MaxRowBytes {
+			f.Exceed(ErrRowSize)
 			return ""
 		}
 		f.text = append(f.text, part...) // Growing leaves the old array as it is.
@@ -152,15 +163,24 @@ func (f *Fields) Repeated() string {
 	return ""
 }
 
-// SetObject adds the members of a JSON object, flattened, or adds none and says why.
-// Unless it is nil, seen is called before each is added.
+// SetObject adds the members of a JSON object, flattened, or adds none and says how it is malformed.
+// One that passes a limit leaves the list Exceeded instead. Unless it is nil, seen is called before each is added.
 func (f *Fields) SetObject(text string, seen rows.Visitor) (fault string) {
-	return f.setAll(input.MaxRowBytes, text, seen, f.w.parseJSON)
+	fault, fits := f.setAll(input.MaxRowBytes, text, seen, f.w.parseJSON)
+	if !fits {
+		f.Exceed(ErrRowSize)
+	} else if fault != "" {
+		f.Exceed(f.w.json.Limit())
+	}
+	if f.Exceeded() {
+		return ""
+	}
+	return fault
 }
 
 // ExtractFrom adds the fields of a log line, if it is a JSON object or logfmt and the writer's options ask for that.
 func (f *Fields) ExtractFrom(line string) {
-	if !f.w.Extract {
+	if !f.w.Extract || f.Exceeded() {
 		return
 	}
 	if line = strings.TrimSpace(line); strings.HasPrefix(line, "{") {
@@ -187,7 +207,7 @@ func (w *Writer) parseJSON(text string, visit rows.Visitor) (fault string) {
 }
 
 // setAll adds all the fields that parse finds, or none if it gives a fault or the list would outgrow limit.
-func (f *Fields) setAll(limit int, text string, seen rows.Visitor, parse func(string, rows.Visitor) string) (fault string) {
+func (f *Fields) setAll(limit int, text string, seen rows.Visitor, parse func(string, rows.Visitor) string) (fault string, fits bool) {
 	before, fits := *f, len(text) <= limit
 	if fits {
 		fault = parse(input.ToUTF8(text), func(name string, v column.Value, spelling string) {
@@ -200,14 +220,11 @@ func (f *Fields) setAll(limit int, text string, seen rows.Visitor, parse func(st
 			f.setKept(name, v)
 		})
 	}
-	if !fits {
-		fault = input.TooLarge("row size", input.MaxRowBytes).Error()
-	}
-	if fault != "" {
+	if fault != "" || !fits {
 		f.w.Spend(max(0, f.bytes-before.bytes))
 		f.pairs, f.bytes = f.pairs[:len(before.pairs)], before.bytes
 	}
-	return fault
+	return fault, fits
 }
 
 // BytesValue stores bytes as text if they are UTF-8, and otherwise in base64.

@@ -30,6 +30,7 @@ const (
 	Invalid       = "invalid"
 	InvalidSource = "invalid_source"
 	InvalidTime   = "invalid_time"
+	TooLarge      = "too_large"
 )
 
 const (
@@ -42,6 +43,9 @@ const (
 	// refusalBytes is what a refusal counts for, which bounds the time spent on bad records.
 	refusalBytes = 32
 )
+
+// ErrRowSize is the limit that a record exceeds by being too large.
+var ErrRowSize = input.TooLarge("row size", input.MaxRowBytes)
 
 // Options say how to store records. All may be left zero.
 type Options struct {
@@ -137,15 +141,29 @@ func (w *Writer) Refuse(cause string, count int, message string) string {
 	return message
 }
 
+// Measure returns the size of a row of some lists, or refuses one record for passing a row's limits and says why.
+func (w *Writer) Measure(source string, lists ...*Fields) (size int, fault string) {
+	var exceeded *input.LimitError
+	for _, f := range lists {
+		if size += f.bytes; f.exceeded != nil {
+			exceeded = f.exceeded
+		}
+	}
+	if exceeded == nil && size <= input.MaxRowBytes {
+		return size, ""
+	}
+	return 0, w.Refuse(TooLarge, 1, "in a record of "+input.Quote(source)+", "+cmp.Or(exceeded, ErrRowSize).Error())
+}
+
 // Row stores the fields of some lists as one row, or refuses it and says why. Where
 // names repeat, the first keeps its name and later ones gain _2, _3 and so on.
 func (w *Writer) Row(source string, nanos int64, lists ...*Fields) (fault string) {
-	size := 0
-	for _, f := range lists {
-		size, f.paid = size+f.bytes, f.bytes
+	size, fault := w.Measure(source, lists...)
+	if fault != "" {
+		return fault
 	}
-	if size > input.MaxRowBytes {
-		w.Fail(input.TooLarge("row size", input.MaxRowBytes))
+	for _, f := range lists {
+		f.paid = f.bytes
 	}
 	if w.Spend(size + len(source)); w.Err != nil {
 		return ""
