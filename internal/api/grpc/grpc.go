@@ -87,6 +87,7 @@ func Unframe(body []byte, header http.Header) (message []byte, encoding string, 
 
 func begin(w http.ResponseWriter) {
 	w.Header().Set("Content-Type", contentType)
+	w.Header()["Content-Length"] = nil // Given a length, some clients and proxies stop before the trailer.
 	w.Header().Set("Grpc-Accept-Encoding", "gzip,zstd,snappy,deflate")
 }
 

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"encoding/hex"
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -185,4 +186,19 @@ func TestOTLPOverGRPC(t *testing.T) {
 	wantCode(err, codes.ResourceExhausted, "--memory", false)
 	wantCode(conn.Invoke(ctx, otlpSignals[0].method, textValue("\xc3\xa9"), new(common.AnyValue)), codes.InvalidArgument, "invalid protobuf", false)
 	wantCode(conn.Invoke(ctx, "/other.Service/Call", request, new(common.AnyValue)), codes.Unimplemented, "only OTLP", false)
+}
+
+func TestAGRPCReplyHasNoLengthToHideItsTrailer(t *testing.T) {
+	a := start(t, Options{})
+	transport := &http.Transport{Protocols: new(http.Protocols)}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	defer transport.CloseIdleConnections()
+	response, err := (&http.Client{Transport: transport}).Post(a.URL+otlpSignals[0].method, "application/grpc", strings.NewReader("\x00\x00\x00\x00\x00"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if a.readAny(response).want(200).wantHeader("Content-Length", ""); response.Trailer.Get("Grpc-Status") != "0" {
+		t.Errorf("the trailer is %v", response.Trailer)
+	}
 }
