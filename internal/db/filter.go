@@ -46,7 +46,8 @@ func bindIndex(e, index *expr.Expr) (_ *expr.Expr, err error) {
 
 // storedFilter runs a delete's filter for the store, with the evaluator of queries.
 type storedFilter struct {
-	condition *expr.Expr
+	condition  *expr.Expr
+	onlySource bool // nothing else decides
 
 	mu     sync.Mutex
 	source func(string) bool // nil if any may match
@@ -62,7 +63,7 @@ func compileFilter(encoded []byte) (table.Filter, error) {
 		return !slices.Equal(e.Columns(), []string{column.SourceName})
 	})
 	if len(onSource) > 0 {
-		f.source = expr.Matcher(expr.And(onSource...))
+		f.source, f.onlySource = expr.Matcher(expr.And(onSource...)), len(onSource) == len(expr.Conjuncts(f.condition))
 	}
 	return f, nil
 }
@@ -71,6 +72,29 @@ func (f *storedFilter) mayMatchSource(name string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.source == nil || f.source(name)
+}
+
+func (f *storedFilter) MatchSource(name string) (may, all bool) {
+	may, err := guarded(f.mayMatchSource, name)
+	return may || err != nil, may && f.onlySource
+}
+
+func (f *storedFilter) Tests() []column.FieldTest {
+	tests := expr.FieldTests(f.condition)
+	for i, test := range tests {
+		tests[i].Passes = func(v column.Value) bool {
+			passes, err := guarded(test.Passes, v)
+			return passes || err != nil
+		}
+	}
+	return tests
+}
+
+// guarded keeps a panic out of the store's background work. The caller rules nothing
+// out, and so leaves MayMatch or Match to report it.
+func guarded[T any](test func(T) bool, value T) (passes bool, err error) {
+	defer exec.CatchPanic(&err)
+	return test(value), nil
 }
 
 func (f *storedFilter) MayMatch(ctx context.Context, block column.Block) (may bool, err error) {

@@ -27,3 +27,29 @@ func TestDeleteFilterOutlivesACrashAndTooMuchText(t *testing.T) {
 		t.Fatalf("%+v, %v", left, err)
 	}
 }
+
+func TestADeleteBySourceNeedsNoSegment(t *testing.T) {
+	f, id := newFixture(t, Options{}), table.ID{Namespace: "L", Index: "default"}
+	f.ingest(id, "web", `{"n":1}`+"\n"+`{"n":2}`)
+	f.restart()
+	lost, err := f.Store.Objects().List(t.Context(), "tables/")
+	f.must(err)
+	f.must(f.Store.Objects().Delete(t.Context(), lost[0].Name))
+	f.ingest(id, "db", `{"n":1}`)
+	f.crash()
+	remove := func(selector string) (Deleted, error) {
+		return f.Delete(t.Context(), Deletion{Request: dql.Request{Text: selector}})
+	}
+	if _, err := remove("L::web { n = 1 }"); err == nil || !strings.Contains(err.Error(), lost[0].Name) {
+		t.Fatalf("got %v", err)
+	}
+	for i, selector := range []string{"L::db { n = 1 }", "L::web"} {
+		if deleted, err := remove(selector); err != nil || deleted.Rows != int64(i+1) {
+			t.Fatalf("%s: %+v, %v", selector, deleted, err)
+		}
+	}
+	f.must(f.Store.Reclaim(t.Context()))
+	if stats := f.Store.Stats(); stats.Segments != 0 || stats.PendingDeletes != 0 {
+		t.Fatalf("%+v", stats)
+	}
+}

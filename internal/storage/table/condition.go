@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"unsafe"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/storage/segment"
 )
 
 // maxRememberedMatches bounds each half of the match cache, at about 600 bytes for each block.
@@ -18,6 +20,10 @@ const maxRememberedMatches = 4096
 // Filter is a compiled condition on rows. It must be safe for concurrent use, and
 // judge each row by its own values alone.
 type Filter interface {
+	// MatchSource reports whether rows of a source may match, and whether all are sure to.
+	MatchSource(name string) (may, all bool)
+	// Tests returns tests that every matching row passes, for the caller's sole use.
+	Tests() []column.FieldTest
 	// MayMatch reports false only if no row matches. It should read no rows.
 	MayMatch(ctx context.Context, block column.Block) (bool, error)
 	// Match calls found with each row that matches.
@@ -47,6 +53,39 @@ func (s *Store) compile(c *Condition) (err error) {
 		return fmt.Errorf("read the filter of %.200q: %w", c.Text, err)
 	}
 	return nil
+}
+
+// selection lets storage skip blocks in which no row meets c.
+func (c *Condition) selection() column.Selection {
+	sel := column.Selection{Times: column.Ranges{}.Extend(c.Times)}
+	if c.compiled != nil {
+		sel.Tests, sel.Source = c.compiled.Tests(), func(name string) bool {
+			may, _ := c.compiled.MatchSource(name)
+			return may
+		}
+	}
+	return sel
+}
+
+// covers reports whether every row within bounds is sure to meet c.
+func (c *Condition) covers(bounds column.Bounds) bool {
+	return c.Times.Intersect(bounds.Times()) == bounds.Times() && c.coversSource(bounds.Source)
+}
+
+func (c *Condition) coversSource(name string) bool {
+	if len(c.Filter) == 0 {
+		return true
+	}
+	_, all := c.compiled.MatchSource(name)
+	return all
+}
+
+// coversSegment is covers by the manifest alone, so it serves for a damaged file too.
+func (c *Condition) coversSegment(info *segment.Info) bool {
+	if c.Times.Intersect(info.Times()) != info.Times() || len(c.Filter) > 0 && len(info.Sources) == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(info.Sources, func(s segment.SourceInfo) bool { return !c.coversSource(s.Source) })
 }
 
 // rowSet has a bit for each row of a block.

@@ -127,14 +127,60 @@ func (s *Store) makeRoomForDelete(ctx context.Context) error {
 	return nil
 }
 
-// catchUp extends the record's tally to the latest rows.
+// catchUp extends the record's tally to the latest rows. It goes a segment at a
+// time, since a block keeps its decoded dictionaries in memory.
 func (s *Store) catchUp(ctx context.Context, rec *deleteRecord) error {
 	snapshot := s.Snapshot()
 	defer snapshot.Release()
-	blocks, err := snapshot.Blocks(ctx, rec.table, rec.uncounted())
+	v := snapshot.view
+	m := s.newMask(v.catalog, rec.table, v.pendingDeletes())
+	sel := m.aboveFloor(rec.uncounted())
+	for _, entry := range v.catalog.tables[rec.table] {
+		if !entry.mayHold(&sel) {
+			continue
+		}
+		if err := s.countSegment(ctx, rec, m.within(entry.file), entry.file, &sel); err != nil {
+			return err
+		}
+	}
+	blocks, err := m.appendUnsealed(ctx, nil, v, rec.table, &sel)
 	if err != nil {
 		return err
 	}
+	if err := s.countBlocks(ctx, rec, blocks); err != nil {
+		return err
+	}
+	rec.found.seq = snapshot.Seq()
+	return nil
+}
+
+func (rec *deleteRecord) uncounted() column.Selection {
+	sel := rec.condition.selection()
+	sel.AfterSeq = rec.found.seq
+	return sel
+}
+
+// countSegment reads a segment that the delete covers only to leave out rows that
+// are dead already. If damage prevents that, they count too.
+func (s *Store) countSegment(ctx context.Context, rec *deleteRecord, m mask, file *segmentFile, sel *column.Selection) error {
+	before := rec.found
+	covered := file.Info.MinSeq > before.seq && rec.condition.coversSegment(&file.Info)
+	if !covered || !m.spares(file.Info.MinTime) {
+		blocks, err := m.appendSealed(ctx, nil, file, sel)
+		if err == nil {
+			err = s.countBlocks(ctx, rec, blocks)
+		}
+		if !covered || !isCorrupt(err) {
+			return err
+		}
+	}
+	rec.found = before
+	rec.found.rows += int64(file.Info.Rows)
+	rec.found.cover(file.Info.Times())
+	return nil
+}
+
+func (s *Store) countBlocks(ctx context.Context, rec *deleteRecord, blocks []column.Block) error {
 	for _, block := range blocks {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -143,12 +189,7 @@ func (s *Store) catchUp(ctx context.Context, rec *deleteRecord) error {
 			return err
 		}
 	}
-	rec.found.seq = snapshot.Seq()
 	return nil
-}
-
-func (rec *deleteRecord) uncounted() column.Selection {
-	return column.Selection{Times: column.Ranges{}.Extend(rec.condition.Times), AfterSeq: rec.found.seq}
 }
 
 func (s *Store) countBlock(ctx context.Context, rec *deleteRecord, block column.Block) error {

@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -196,4 +197,72 @@ func TestCheckMissesNoRowAfterADelete(t *testing.T) {
 	m.State.Segments = m.State.Segments[1:]
 	must(t, manifest.NewWriter(shard, m).Commit(t.Context(), m.State))
 	wantBlamed(t, objects, ShardFolder+manifest.Series.Name(m.Number+1))
+}
+
+// ofHost is a filter for one value of the tag host.
+type ofHost struct {
+	multiples
+	name column.Value
+}
+
+func (f ofHost) Tests() []column.FieldTest {
+	return []column.FieldTest{{Name: "host", Texts: []string{f.name.Text()}, Passes: func(v column.Value) bool { return v == f.name }}}
+}
+
+func (f ofHost) Match(ctx context.Context, block column.Block, found func(int)) error {
+	filterRuns.Add(1)
+	hosts, err := block.Column(ctx, "host")
+	for row := 0; err == nil && row < block.Len(); row++ {
+		if hosts.At(row) == f.name {
+			found(row)
+		}
+	}
+	return err
+}
+
+func TestADeleteSkipsSeriesByTheirTags(t *testing.T) {
+	compile := func(name []byte) (Filter, error) { return ofHost{name: column.StringValue(string(name))}, nil }
+	s := open(t, objstore.NewMemory(), Options{Manual: true, CompileFilter: compile})
+	for n := range 4 {
+		add(t, s, scrape(n*100, n*100, 100, noon))
+		must(t, s.Seal(t.Context()))
+	}
+	before := filterRuns.Load()
+	deleted, err := s.Delete(t.Context(), metrics, Condition{Times: column.AllTime, Filter: []byte("h207")})
+	must(t, err)
+	must(t, s.Reclaim(t.Context()))
+	if runs := filterRuns.Load() - before; deleted.Rows != 1 || runs != 1 || s.Stats().SegmentRows != 399 {
+		t.Fatalf("%+v ran the filter %d times, and left %+v", deleted, runs, s.Stats())
+	}
+}
+
+func TestADeleteThatCoversADamagedSegmentDropsIt(t *testing.T) {
+	for _, stuck := range []bool{false, true} {
+		objects := objstore.NewMemory()
+		s := open(t, objects, deleting)
+		for i := range 2 {
+			add(t, s, rows(i*10, 10))
+			must(t, s.Seal(t.Context()))
+		}
+		if stuck {
+			remove(t, s, every(9))
+		}
+		s.Abandon()
+		must(t, objects.FlipByte(names(t, objects, segmentFolder)[0], s.currentView().catalog.segments[0].Info.IndexOffset))
+		s = open(t, objects, deleting)
+		if err := s.Reclaim(t.Context()); isCorrupt(err) != stuck {
+			t.Fatalf("got %v", err)
+		}
+		if _, err := s.Delete(t.Context(), logs, Condition{Times: column.Range{Start: noon, End: noon + 9}}); !isCorrupt(err) {
+			t.Fatalf("a delete of part of it gave %v", err)
+		}
+		deleted := remove(t, s, Condition{Times: column.Range{Start: noon, End: noon + 12}})
+		if _, kept := live(t, s)[12]; deleted.Rows != 12 || !kept {
+			t.Fatalf("%+v", deleted)
+		}
+		must(t, s.Close(t.Context()))
+		if wantTidy(t, objects); s.Stats().PendingDeletes != 0 {
+			t.Fatalf("%+v", s.Stats())
+		}
+	}
 }

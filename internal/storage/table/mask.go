@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -74,9 +75,41 @@ func (m mask) live(ctx context.Context, block column.Block, keys *rowKeys) (rows
 	return rows, false, nil
 }
 
-// covers reports whether every row within bounds is sure to meet c.
-func (c *Condition) covers(bounds column.Bounds) bool {
-	return len(c.Filter) == 0 && c.Times.Intersect(bounds.Times()) == bounds.Times()
+// empties reports whether a delete is known, without reading, to remove all of a segment.
+func (m mask) empties(file *segmentFile) bool {
+	return slices.ContainsFunc(m.deletes, func(d Delete) bool { return file.Info.MaxSeq < d.Seq && d.Pending.coversSegment(&file.Info) })
+}
+
+// aboveFloor takes the expired times out of a selection.
+func (m mask) aboveFloor(sel column.Selection) column.Selection {
+	if m.floor > column.MinTime && len(sel.Times) > 0 && sel.Times[0].Start < m.floor {
+		sel.Times = sel.Times.Subtract(column.Ranges{{Start: math.MinInt64, End: m.floor}})
+	}
+	return sel
+}
+
+// appendSealed appends the live rows of a segment, in blocks whose bounds meet sel.
+func (m mask) appendSealed(ctx context.Context, dst []column.Block, file *segmentFile, sel *column.Selection) ([]column.Block, error) {
+	if m = m.within(file); m.empties(file) {
+		return dst, nil
+	}
+	blocks, err := file.reader.Blocks(ctx, dst, *sel)
+	if err != nil || m.spares(file.Info.MinTime) {
+		return blocks, err
+	}
+	return m.hide(ctx, blocks, len(dst), sel)
+}
+
+// appendUnsealed is appendSealed for a table's rows in the heads.
+func (m mask) appendUnsealed(ctx context.Context, dst []column.Block, v view, id ID, sel *column.Selection) ([]column.Block, error) {
+	from := len(dst)
+	for _, h := range v.heads() {
+		dst = h.tables[id].appendBlocks(dst, sel)
+	}
+	if m.spares(column.MinTime) {
+		return dst, nil
+	}
+	return m.hide(ctx, dst, from, sel)
 }
 
 // hide takes the dead rows out of blocks[from:].

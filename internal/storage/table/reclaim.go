@@ -82,8 +82,12 @@ func (s *Store) purgeOne(ctx context.Context, current *catalog) (bool, error) {
 			if !file.awaits(&d) {
 				continue
 			}
-			if awaited = true; !file.damaged {
-				return true, s.clearSegment(ctx, current, file)
+			if awaited = true; d.Seq > file.stuck {
+				err := s.clearSegment(ctx, current, file)
+				if isCorrupt(err) {
+					file.damaged, file.stuck = true, current.Seq
+				}
+				return true, err
 			}
 		}
 		if !awaited {
@@ -101,28 +105,44 @@ func (s *Store) purgeOne(ctx context.Context, current *catalog) (bool, error) {
 // columns of their filters, since most segments keep all their rows or none.
 func (s *Store) clearSegment(ctx context.Context, current *catalog, file *segmentFile) error {
 	m := s.newMask(current, file.Table, current.pending).within(file)
-	m.floor = column.MinTime
-	sel := column.Selection{Times: column.Ranges{column.AllTime}}
-	blocks, err := file.reader.Blocks(ctx, nil, sel)
-	if err == nil {
-		blocks, err = m.hide(ctx, blocks, 0, &sel)
+	dead := 0 // by the delete that removes most
+	if m.empties(file) {
+		dead = file.Info.Rows
 	}
-	if err != nil {
-		file.damaged = isCorrupt(err)
-		return err
+	for i := 0; i < len(m.deletes) && dead < file.Info.Rows; i++ {
+		rows, err := s.countRemoved(ctx, m.deletes[i], file)
+		if err != nil {
+			return err
+		}
+		dead = max(dead, rows)
 	}
-	live := 0
-	for _, block := range blocks {
-		live += block.Len()
-	}
-	switch live {
-	case file.Info.Rows:
+	switch dead {
+	case 0:
 		file.cleared.Store(current.Seq)
 		return nil
-	case 0:
+	case file.Info.Rows:
 		return s.publish(ctx, current.with(without(current.segments, []*segmentFile{file}), uint64(file.Info.Rows)))
 	}
 	return s.rewrite(ctx, current, file)
+}
+
+// countRemoved returns how many rows of a segment, expired or not, a pending delete removes.
+func (s *Store) countRemoved(ctx context.Context, d Delete, file *segmentFile) (removed int, _ error) {
+	blocks, err := file.reader.Blocks(ctx, nil, d.Pending.selection())
+	if err != nil {
+		return 0, err
+	}
+	m := mask{floor: column.MinTime, deletes: []Delete{d}, cache: &s.matches}
+	for _, block := range blocks {
+		live, whole, err := m.live(ctx, block, new(rowKeys))
+		if err != nil {
+			return 0, err
+		}
+		if !whole {
+			removed += block.Len() - len(live)
+		}
+	}
+	return removed, nil
 }
 
 func (s *Store) rewrite(ctx context.Context, current *catalog, file *segmentFile) error {

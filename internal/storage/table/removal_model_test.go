@@ -26,6 +26,10 @@ var filterRuns atomic.Int64
 
 func compileMultiples(filter []byte) (Filter, error) { return multiples(filter[0]), nil }
 
+func (multiples) MatchSource(string) (may, all bool) { return true, false }
+
+func (multiples) Tests() []column.FieldTest { return nil }
+
 func (multiples) MayMatch(context.Context, column.Block) (bool, error) { return true, nil }
 
 func (m multiples) Match(ctx context.Context, block column.Block, found func(int)) error {

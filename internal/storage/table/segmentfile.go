@@ -57,7 +57,8 @@ type segmentFile struct {
 	cleared atomic.Uint64
 
 	// The maintenance lock guards these.
-	damaged   bool // keeps it out of compactions and rewrites
+	damaged   bool   // keeps it out of compactions, and of rewrites for retention
+	stuck     uint64 // the deletes up to this number have failed on its damage
 	quantiles []int64
 	sealed    time.Time // zero unless a seal since Open wrote it
 }

@@ -2,7 +2,6 @@ package table
 
 import (
 	"context"
-	"math"
 	"sync/atomic"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -68,32 +67,17 @@ func (s *Snapshot) Seq() uint64 { return s.view.active.Seq }
 // of segments in file order, then those of the head. An unknown table has none.
 func (s *Snapshot) Blocks(ctx context.Context, id ID, sel column.Selection) (blocks []column.Block, err error) {
 	m := s.store.newMask(s.view.catalog, id, s.view.pendingDeletes())
-	if m.floor > column.MinTime && len(sel.Times) > 0 && sel.Times[0].Start < m.floor {
-		sel.Times = sel.Times.Subtract(column.Ranges{{Start: math.MinInt64, End: m.floor}})
-	}
-	if sel.AfterSeq < s.view.catalog.Seq {
+	if sel = m.aboveFloor(sel); sel.AfterSeq < s.view.catalog.Seq {
 		for _, entry := range s.view.catalog.tables[id] {
 			if !entry.mayHold(&sel) {
 				continue
 			}
-			from := len(blocks)
-			blocks, err = entry.file.reader.Blocks(ctx, blocks, sel)
-			if own := m.within(entry.file); err == nil && !own.spares(entry.times.Start) {
-				blocks, err = own.hide(ctx, blocks, from, &sel)
-			}
-			if err != nil {
+			if blocks, err = m.appendSealed(ctx, blocks, entry.file, &sel); err != nil {
 				return nil, err
 			}
 		}
 	}
-	from := len(blocks)
-	for _, h := range s.view.heads() {
-		blocks = h.tables[id].appendBlocks(blocks, &sel)
-	}
-	if m.spares(column.MinTime) {
-		return blocks, nil
-	}
-	return m.hide(ctx, blocks, from, &sel)
+	return m.appendUnsealed(ctx, blocks, s.view, id, &sel)
 }
 
 // Tables returns the tables that store rows, live or not, sorted.
