@@ -39,6 +39,7 @@ func (h *Handler) serveBulk(x *exchange) error {
 	}
 	var items []bulk.Item
 	w.decode = func(body []byte, out *records.Writer) { items = bulk.Read(body, options, out) }
+	w.itemised, w.variant = true, options.TimeField
 	result, err := h.store(x, w)
 	if err != nil {
 		return err

@@ -73,3 +73,18 @@ func TestElasticHandshakes(t *testing.T) {
 	a.callAsAgent("DELETE /_data_stream/logs", "").want(405)
 	a.call("GET /", "", "Accept", "text/html,application/xhtml+xml,*/*;q=0.8").want(200, "/_bulk").wantHeader("X-Elastic-Product", "")
 }
+
+func TestBulkRefusesAKeyThatAnotherRequestUsed(t *testing.T) {
+	a := start(t, Options{})
+	const one = "{\"index\":{}}\n{}\n"
+	for _, replayed := range []string{"", "true"} {
+		r := a.callAsAgent("POST /app/_bulk", one, "Idempotency-Key", "k")
+		wantStatuses(r, 201)
+		r.wantHeader("Idempotent-Replayed", replayed)
+	}
+	a.call("POST /v1/ingest/app", "row", "Idempotency-Key", "elsewhere").want(200)
+	for _, c := range [][3]string{{"/app/_bulk", one + one, "k"}, {"/web/_bulk", one, "k"}, {"/app/_bulk?time_field=at", one, "k"}, {"/app/_bulk", one, "elsewhere"}} {
+		a.callAsAgent("POST "+c[0], c[1], "Idempotency-Key", c[2]).want(422, `"type":"key_reused"`, "nothing was stored").wantHeader("Idempotent-Replayed", "")
+	}
+	a.wantRows("L", "2")
+}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -51,6 +52,10 @@ type write struct {
 	extract bool
 	// once takes an identical request for a retry.
 	once bool
+	// itemised means that the reply is made from the body, so a key may be repeated only with the same request.
+	itemised bool
+	// variant spells any option of the protocol's own that decides the rows.
+	variant string
 }
 
 // stored is the outcome of a write.
@@ -58,6 +63,12 @@ type stored struct {
 	// Report counts all that was refused, whether as it was read or by the store.
 	ingest.Report
 	ack table.Ack
+}
+
+// receipt is what is kept with a key.
+type receipt struct {
+	*ingest.Report
+	Digest []byte `json:"digest,omitempty"` // of an itemised request
 }
 
 type reading func(emit func(*column.Batch) error) (ingest.Report, error)
@@ -75,6 +86,7 @@ func (h *Handler) store(x *exchange, w write) (result stored, err error) {
 
 	var read reading
 	var lifetime time.Duration
+	var digest []byte
 	if w.decode == nil {
 		body := prefetchers.Get().(*bufio.Reader)
 		body.Reset(x)
@@ -91,6 +103,8 @@ func (h *Handler) store(x *exchange, w write) (result stored, err error) {
 		}
 		if key == "" && w.once {
 			key, lifetime = w.fingerprint(x, body), repeatLifetime
+		} else if key != "" && w.itemised {
+			digest = []byte(w.fingerprint(x, body))
 		}
 		read = w.whole(x, body)
 	}
@@ -110,15 +124,19 @@ func (h *Handler) store(x *exchange, w write) (result stored, err error) {
 		case key == "":
 			return nil, nil
 		}
-		return receipt(&result.Report)
+		return receipt{&result.Report, digest}.encode()
 	})
 	if err != nil {
 		return result, err
 	}
 	if result.ack.Repeated {
-		x.Header().Set("Idempotent-Replayed", "true")
 		result.Report = ingest.Report{}
-		err = json.Unmarshal(result.ack.Receipt, &result.Report)
+		first := receipt{Report: &result.Report}
+		if err = json.Unmarshal(result.ack.Receipt, &first); err == nil && digest != nil && !bytes.Equal(digest, first.Digest) {
+			return result, refusal(http.StatusUnprocessableEntity, "key_reused",
+				"the Idempotency-Key was used for a different request, so nothing was stored; send a new key")
+		}
+		x.Header().Set("Idempotent-Replayed", "true")
 	}
 	if db.Settle(&result.Report, result.ack); !result.ack.Repeated && !w.dry {
 		h.CountRows(w.protocol, result.Report)
@@ -159,7 +177,7 @@ func (w *write) whole(x *exchange, body []byte) reading {
 // fingerprint returns a key for all that decides a request's rows. No header can hold its first byte.
 func (w *write) fingerprint(x *exchange, body []byte) string {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %q %q %t\n", x.request.URL.Path, x.request.Header.Get("Content-Type"), w.compression, w.to, w.extract)
+	fmt.Fprintf(hash, "%q %q %q %q %t %q\n", x.request.URL.Path, x.request.Header.Get("Content-Type"), w.compression, w.to, w.extract, w.variant)
 	hash.Write(body)
 	return string(hash.Sum([]byte{0}))
 }
@@ -181,10 +199,10 @@ func strictRefusal(report ingest.Report) error {
 	return e
 }
 
-// receipt encodes a report, having cut its errors and then its notes until it is small.
-func receipt(report *ingest.Report) ([]byte, error) {
-	for {
-		encoded, err := marshal(report)
+// encode cuts the report's errors and then its notes until the receipt is small.
+func (r receipt) encode() ([]byte, error) {
+	for report := r.Report; ; {
+		encoded, err := marshal(r)
 		switch {
 		case err != nil || len(encoded) <= maxReceiptBytes || len(report.Errors)+len(report.Notes) == 0:
 			return encoded, err
