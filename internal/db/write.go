@@ -2,7 +2,6 @@ package db
 
 import (
 	"context"
-	"time"
 
 	"github.com/weirdb/weir/internal/ingest"
 	"github.com/weirdb/weir/internal/memory"
@@ -26,25 +25,22 @@ type Producer func(emit func(*column.Batch) error) (receipt []byte, err error)
 func (db *DB) Write(ctx context.Context, to table.ID, key string, produce Producer) (table.Ack, error) {
 	account := db.WriteAccount()
 	defer account.Close()
-	return db.WriteKeyed(ctx, account, to, key, 0, produce)
+	return db.WriteKeyed(ctx, account, &table.Write{Table: to, Key: key}, produce)
 }
 
 // WriteAccount opens an account on the memory for writes, for a caller that holds more than rows.
 // Charging it all to one account tells a request that is too large from one that only has to wait.
 func (db *DB) WriteAccount() *memory.Account { return db.writes.Open() }
 
-// WriteKeyed is Write with a key that holds for this long, or for 24 hours if that is zero.
-// The rows are charged to account until it returns.
-func (db *DB) WriteKeyed(
-	ctx context.Context, account *memory.Account, to table.ID, key string, lifetime time.Duration, produce Producer,
-) (table.Ack, error) {
-	write := table.Write{Table: to, Key: key, KeyLifetime: lifetime}
-	held, err := db.gather(ctx, &write, account, produce)
+// WriteKeyed is Write for a caller that gives the table, the key and its lifetime in write, where produce
+// may still change the key. The rows are charged to account until it returns.
+func (db *DB) WriteKeyed(ctx context.Context, account *memory.Account, write *table.Write, produce Producer) (table.Ack, error) {
+	held, err := db.gather(ctx, write, account, produce)
 	defer func() { _ = account.Grow(-held) }() // Giving back cannot fail.
 	if err != nil {
 		return table.Ack{}, err
 	}
-	return db.Store.Append(ctx, write)
+	return db.Store.Append(ctx, *write)
 }
 
 // gather holds the gate only while parsing, so that any number of small writes can share a commit.

@@ -39,7 +39,8 @@ func (h *Handler) serveBulk(x *exchange) error {
 	}
 	var items []bulk.Item
 	w.decode = func(body []byte, out *records.Writer) { items = bulk.Read(body, options, out) }
-	w.itemised, w.variant = true, options.TimeField
+	w.once, w.itemised, w.variant = true, true, options.TimeField
+	w.mayRecur = func() bool { return slices.ContainsFunc(items, bulk.Item.MayRecur) }
 	result, err := h.store(x, w)
 	if err != nil {
 		return err

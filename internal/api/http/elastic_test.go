@@ -4,6 +4,11 @@ import (
 	"encoding/json"
 	"slices"
 	"testing"
+	"time"
+
+	"github.com/weirdb/weir/internal/db"
+	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/storage/table"
 )
 
 func wantStatuses(r reply, want ...int) {
@@ -87,4 +92,30 @@ func TestBulkRefusesAKeyThatAnotherRequestUsed(t *testing.T) {
 		a.callAsAgent("POST "+c[0], c[1], "Idempotency-Key", c[2]).want(422, `"type":"key_reused"`, "nothing was stored").wantHeader("Idempotent-Replayed", "")
 	}
 	a.wantRows("L", "2")
+}
+
+func TestAnIdenticalBulkIsARetryIfEachDocumentHasATimeOrAnID(t *testing.T) {
+	a := listen(t, Options{})
+	a.openWith(objstore.NewMemory(), db.Options{Retention: []table.Limit{{Age: 24 * time.Hour, Setting: "--retention 1d"}}})
+	const chunk = `{"index":{}}
+{"@timestamp":"2025-03-01"}
+{"index":{}}
+{"@timestamp":"2020-01-01"}
+{"index":{"_id":"x"}}
+{}
+{"index":{}}
+{broken
+`
+	for range 3 {
+		wantStatuses(a.callAsAgent("POST /app/_bulk", chunk), 201, 400, 201, 400)
+	}
+	a.wantRows("L", "2")
+	a.elapsed.Store(int64(repeatLifetime))
+	wantStatuses(a.callAsAgent("POST /app/_bulk", chunk), 201, 400, 201, 400)
+	a.wantRows("L", "4")
+
+	for _, untimed := range []string{`{}`, `{}`, `{"@timestamp":"soon"}`, `{"@timestamp":"soon"}`} {
+		wantStatuses(a.callAsAgent("POST /app/_bulk", chunk+"{\"index\":{}}\n"+untimed), 201, 400, 201, 400, 201)
+	}
+	a.wantRows("L", "16")
 }

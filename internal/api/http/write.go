@@ -52,6 +52,8 @@ type write struct {
 	extract bool
 	// once takes an identical request for a retry.
 	once bool
+	// mayRecur, unless nil, overrules once if it finds that the decoded rows could rightly be sent twice.
+	mayRecur func() bool
 	// itemised means that the reply is made from the body, so a key may be repeated only with the same request.
 	itemised bool
 	// variant spells any option of the protocol's own that decides the rows.
@@ -112,7 +114,8 @@ func (h *Handler) store(x *exchange, w write) (result stored, err error) {
 		key = ""
 	}
 
-	result.ack, err = x.db.WriteKeyed(x.request.Context(), x.writeAccount(), w.to, key, lifetime, func(emit func(*column.Batch) error) (_ []byte, err error) {
+	keyed := &table.Write{Table: w.to, Key: key, KeyLifetime: lifetime}
+	result.ack, err = x.db.WriteKeyed(x.request.Context(), x.writeAccount(), keyed, func(emit func(*column.Batch) error) (_ []byte, err error) {
 		if w.dry {
 			emit = func(*column.Batch) error { return nil }
 		}
@@ -121,7 +124,8 @@ func (h *Handler) store(x *exchange, w write) (result stored, err error) {
 			return nil, err
 		case w.strict && len(result.Refused) > 0:
 			return nil, strictRefusal(result.Report)
-		case key == "":
+		case key == "", lifetime == repeatLifetime && w.mayRecur != nil && w.mayRecur():
+			keyed.Key = ""
 			return nil, nil
 		}
 		return receipt{&result.Report, digest}.encode()

@@ -82,8 +82,9 @@ func (r *receiver) attempt(batch []syslog.Message, key string) (report ingest.Re
 	defer exec.CatchPanic(&err)
 	account := r.db.WriteAccount()
 	defer account.Close()
-	to, options := table.ID{Namespace: "L", Index: r.Index}, records.Options{Extract: r.Extract, Hold: account.Grow}
-	ack, err := r.db.WriteKeyed(r.writing, account, to, key, keyLifetime, func(emit func(*column.Batch) error) (_ []byte, err error) {
+	write := &table.Write{Table: table.ID{Namespace: "L", Index: r.Index}, Key: key, KeyLifetime: keyLifetime}
+	options := records.Options{Extract: r.Extract, Hold: account.Grow}
+	ack, err := r.db.WriteKeyed(r.writing, account, write, func(emit func(*column.Batch) error) (_ []byte, err error) {
 		report, err = records.Write(options, emit, func(out *records.Writer) { syslog.Read(batch, r.Zone, out) })
 		return nil, err
 	})

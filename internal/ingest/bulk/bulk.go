@@ -37,9 +37,13 @@ var actions = []string{"index", "create", "update", "delete"}
 type Item struct {
 	Action, Index, ID string
 	Time              int64
+	Timed             bool // Time is the document's own
 	// Cause and Fault are empty unless the action was refused.
 	Cause, Fault string
 }
+
+// MayRecur reports whether the item was stored with nothing to tell it from a later event with the same text.
+func (i Item) MayRecur() bool { return i.Cause == "" && !i.Timed && i.ID == "" }
 
 // Options say how to read a request.
 type Options struct {
@@ -123,7 +127,7 @@ func (r *reader) store(item *Item, document string, line int) {
 	case len(item.ID) > maxIDBytes:
 		item.Fault = input.TooLarge("id size", maxIDBytes).Error()
 	default:
-		item.Time, item.Fault = r.document(document, line)
+		item.Time, item.Timed, item.Fault = r.document(document, line)
 	}
 	if item.Fault != "" {
 		r.out.Refuse(item.Cause, 1, item.Fault)
@@ -139,7 +143,7 @@ func (r *reader) store(item *Item, document string, line int) {
 }
 
 // document sets the fields and returns the time. One that does not parse stays a field.
-func (r *reader) document(text string, line int) (nanos int64, fault string) {
+func (r *reader) document(text string, line int) (nanos int64, timed bool, fault string) {
 	f, names := r.fields, rows.Options{TimeField: r.TimeField}
 	f.Reset()
 	var clockName, clock string
@@ -153,17 +157,17 @@ func (r *reader) document(text string, line int) (nanos int64, fault string) {
 		}
 	})
 	if fault != "" || clock == "" || f.Exceeded() || r.out.Err != nil {
-		return r.out.Now.UnixNano(), fault
+		return r.out.Now.UnixNano(), false, fault
 	}
 	nanos, err := times.Instant(clock, time.UTC, r.out.Now)
 	if err != nil {
 		problem := "the time " + input.Quote(clock) + " " + err.Error()
 		f.SetText(rows.ErrorField, problem)
 		r.out.Report.AddError(line, problem)
-		return r.out.Now.UnixNano(), ""
+		return r.out.Now.UnixNano(), false, ""
 	}
 	f.Remove(place)
-	return nanos, ""
+	return nanos, true, ""
 }
 
 // RefuseOldest marks the stored items that a floor on time has left out, of which only the number is known.
