@@ -18,7 +18,7 @@ import (
 )
 
 // sourceLabels may name a stream's source. The first that it has does.
-var sourceLabels = [...]string{"source", "service_name", "service", "app", "job", "container"}
+var sourceLabels = [...]string{"source", "service_name", "service", "app", "job", "compose_service", "container", "container_name"}
 
 const defaultSource = "loki"
 
@@ -35,7 +35,9 @@ func newStream(out *records.Writer) *stream {
 
 func (s *stream) chooseSource() {
 	for _, label := range sourceLabels {
-		if s.source = s.labels.Text(label); s.source != "" {
+		s.source = s.labels.Text(label)
+		// Docker's driver uses source for the output that a line came from.
+		if isOutput := label == "source" && (s.source == "stdout" || s.source == "stderr"); s.source != "" && !isOutput {
 			return
 		}
 	}
