@@ -3,6 +3,8 @@ package table
 import (
 	"context"
 	"fmt"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -15,7 +17,8 @@ const (
 	MaxConditionBytes = 512 << 10
 )
 
-// Deleted says that a delete is durable and visible.
+// Deleted says that a delete is durable and visible. One that has nothing to
+// remove is not stored, and Seq is then the number up to which it looked.
 type Deleted struct {
 	Seq  uint64
 	Rows int64
@@ -105,8 +108,32 @@ func (s *Store) commitDelete(ctx context.Context, rec *deleteRecord) error {
 		if err := s.catchUp(ctx, rec); err != nil {
 			return err
 		}
-		return s.log.Append(ctx, rec.encode())
+		if rec.found.rows > 0 || s.mayEraseHidden(ctx, rec) {
+			return s.log.Append(ctx, rec.encode())
+		}
+		// It takes effect at its last snapshot, so rows committed since come after it.
+		// A newer writer may have rows that match, which only the append would have shown.
+		rec.seq = rec.found.seq
+		return s.manifests.ConfirmUnchanged(ctx)
 	})
+}
+
+// mayEraseHidden reports whether a delete that matches no visible row is still needed:
+// for expired rows that are stored, or for a segment that earlier deletes are stuck on.
+// It needs the maintenance lock.
+func (s *Store) mayEraseHidden(ctx context.Context, rec *deleteRecord) bool {
+	v, sel := s.currentView(), rec.condition.selection()
+	sel.Times = sel.Times.Subtract(column.Ranges{{Start: v.catalog.floor(rec.table).Time, End: math.MaxInt64}})
+	hidden := &deleteRecord{condition: rec.condition}
+	matches := func(blocks []column.Block, err error) bool {
+		return err != nil || s.countBlocks(ctx, hidden, blocks) != nil || hidden.found.rows > 0
+	}
+	for _, entry := range v.catalog.tables[rec.table] {
+		if rec.condition.coversSegment(&entry.file.Info) || entry.mayHold(&sel) && matches(entry.file.reader.Blocks(ctx, nil, sel)) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(v.heads(), func(h *head) bool { return matches(h.tables[rec.table].appendBlocks(nil, &sel), nil) })
 }
 
 // makeRoomForDelete helps to apply earlier deletes while there are too many.

@@ -146,14 +146,15 @@ func TestOldDeletesAreForgotten(t *testing.T) {
 	objects := objstore.NewMemory()
 	s := open(t, objects, deleting)
 	for range maxRememberedDeletes + 5 {
+		add(t, s, rows(0, 1))
 		remove(t, s, every(2))
 	}
 	must(t, s.Close(t.Context()))
 	snapshot := open(t, objects, deleting).Snapshot()
-	if _, complete := snapshot.DeletesAfter(4); complete {
-		t.Fatal("delete 5 is forgotten, yet the list is called complete")
+	if _, complete := snapshot.DeletesAfter(9); complete {
+		t.Fatal("delete 10 is forgotten, yet the list is called complete")
 	}
-	if deletes, complete := snapshot.DeletesAfter(5); !complete || len(deletes) != maxRememberedDeletes {
+	if deletes, complete := snapshot.DeletesAfter(10); !complete || len(deletes) != maxRememberedDeletes {
 		t.Fatalf("got %d deletes, complete: %v", len(deletes), complete)
 	}
 	if allocations := testing.AllocsPerRun(10, func() { snapshot.DeletesAfter(snapshot.Seq()) }); allocations > 0 {
@@ -264,5 +265,33 @@ func TestADeleteThatCoversADamagedSegmentDropsIt(t *testing.T) {
 		if wantTidy(t, objects); s.Stats().PendingDeletes != 0 {
 			t.Fatalf("%+v", s.Stats())
 		}
+	}
+}
+
+func TestADeleteIsStoredOnlyIfItErasesSomething(t *testing.T) {
+	for _, sealed := range []bool{false, true} {
+		objects, now := objstore.NewMemory(), noon
+		s := open(t, objects, clocked(&now, Limit{Age: time.Hour}))
+		add(t, s, spread("web", 7, 6, now, int64(time.Minute)))
+		if sealed {
+			must(t, s.Seal(t.Context()))
+		}
+		now += hour + 1 // Only id 7 expires.
+		must(t, s.RaiseFloors(t.Context()))
+		before := s.Stats()
+		if deleted, after := remove(t, s, every(13)), s.Stats(); deleted != (Deleted{Seq: 6}) || after.Commits != before.Commits || s.sealFreesSpace() {
+			t.Fatalf("%+v left %+v", deleted, after)
+		}
+		if deleted := remove(t, s, every(7)); deleted != (Deleted{Seq: 7}) {
+			t.Fatalf("%+v", deleted)
+		}
+		must(t, s.Reclaim(t.Context()))
+		if found := holding(t, s, "request 7 "); len(found) > 0 {
+			t.Fatalf("the expired row is still in %v", found)
+		}
+
+		add(t, open(t, objects, deleting), spread("web", 13, 1, now, 0))
+		_, err := s.Delete(t.Context(), logs, every(13))
+		wantError(t, err, ErrFenced)
 	}
 }

@@ -165,6 +165,11 @@ func (m *model) delete() {
 	}
 	counted, countErr := m.store.Count(m.Context(), table, c)
 	got, err := m.store.Delete(m.Context(), table, c)
+	if len(m.deleted[m.seq]) == 0 && got.Seq == m.seq-1 && got.Rows == 0 && counted == 0 && err == nil && countErr == nil {
+		delete(m.deleted, m.seq) // It had nothing to remove, and took no number.
+		m.seq--
+		return
+	}
 	if want := (Deleted{m.seq, int64(len(m.deleted[m.seq]))}); got != want || counted != want.Rows || err != nil || countErr != nil {
 		m.Fatalf("counted %d and got %+v, want %+v: %v, %v", counted, got, want, countErr, err)
 	}
