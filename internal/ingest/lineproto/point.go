@@ -3,6 +3,7 @@ package lineproto
 import (
 	"encoding/base64"
 	"encoding/json"
+	"math"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -168,6 +169,9 @@ func bare(word string) column.Value {
 		}
 	default:
 		if v := column.ParseNumber(word); !v.IsNull() {
+			if word[0] == '-' { // -0 is read as an integer, which has no sign.
+				return column.FloatValue(math.Copysign(v.Float(), -1))
+			}
 			return column.FloatValue(v.Float())
 		}
 	}
