@@ -145,14 +145,20 @@ func cutQuoted(text string) (value, rest string, ok bool) {
 func ReadJSON(body []byte, out *records.Writer) {
 	s := newStream(out)
 	jsonwalk.Walk(body, &out.Err, func(r *jsonwalk.Reader) {
+		var hasStreams, hasOthers bool
 		for name := range r.Members() {
 			if name != "streams" {
+				hasOthers = true
 				r.Skip()
 				continue
 			}
+			hasStreams = true
 			for range r.Items() {
 				s.readJSON(r)
 			}
+		}
+		if hasOthers && !hasStreams {
+			out.Fail(input.Errorf(0, `the body has no "streams", so it is not a Loki push request`))
 		}
 	})
 }

@@ -23,6 +23,12 @@ const (
 	maxIDBytes = 64
 )
 
+// routes says where each signal's top-level key belongs.
+var routes = map[string]string{
+	"resourceLogs": "/v1/logs", "resourceMetrics": "/v1/metrics", "resourceSpans": "/v1/traces",
+	"resource_logs": "/v1/logs", "resource_metrics": "/v1/metrics", "resource_spans": "/v1/traces",
+}
+
 // ReadJSON reads an export request in OTLP's JSON.
 //
 // protojson would not do: it reads ids as base64, and builds a tree that no budget sees.
@@ -56,6 +62,8 @@ func (t *transcoder) message(message protoreflect.MessageDescriptor, depth int) 
 			field = fields.ByTextName(name)
 		}
 		switch {
+		case field == nil && depth == 0 && routes[name] != "":
+			t.out.Fail(input.Errorf(0, "the body has %s, which belongs to another signal; send it to %s", name, routes[name]))
 		case field == nil || t.in.Kind() == 'n':
 			t.in.Skip()
 		case field.IsList():
