@@ -11,13 +11,15 @@ import (
 
 const (
 	maxLengthDigits = 9
+	terminators     = "\n\x00"
 
 	tooLong = "the message is longer than the limit of 64 KiB, and is stored in pieces"
 	cutOff  = "the connection ended inside the message"
 )
 
 // frames yields each message of a stream with its fault, or "". As RFC 6587 allows, one
-// that starts with a length has that many bytes, and any other ends with its line.
+// that starts with a length has that many bytes, and any other ends with its line
+// or with a NUL, as those of Python's SysLogHandler do.
 func frames(r *bufio.Reader) iter.Seq2[string, string] {
 	return func(yield func(text, fault string) bool) {
 		for more := true; more; {
@@ -73,14 +75,14 @@ func readCounted(r *bufio.Reader, length int, yield func(text, fault string) boo
 func readLine(r *bufio.Reader, yield func(text, fault string) bool) bool {
 	var line []byte
 	for fault := ""; ; {
-		part, err := r.ReadSlice('\n')
-		if line = append(line, part...); len(bytes.TrimSuffix(line, []byte("\n"))) > maxMessageBytes {
+		part, ended, err := readPart(r)
+		if line = append(line, part...); len(bytes.TrimRight(line, terminators)) > maxMessageBytes {
 			if fault = tooLong; !yield(string(line[:maxMessageBytes]), fault) {
 				return false
 			}
 			line = append(line[:0], line[maxMessageBytes:]...)
 		}
-		if errors.Is(err, bufio.ErrBufferFull) {
+		if !ended && err == nil {
 			continue
 		}
 		// A sender may end its last message by closing.
@@ -89,6 +91,21 @@ func readLine(r *bufio.Reader, yield func(text, fault string) bool) bool {
 		}
 		return (isBlank(line) || yield(string(line), fault)) && err == nil
 	}
+}
+
+// readPart takes what has arrived, up to and with the first terminator. It is valid until the next read.
+func readPart(r *bufio.Reader) (part []byte, ended bool, err error) {
+	if _, err := r.Peek(1); err != nil {
+		return nil, false, err
+	}
+	part, _ = r.Peek(r.Buffered())
+	for _, terminator := range []byte(terminators) {
+		if end := bytes.IndexByte(part, terminator); end >= 0 {
+			part, ended = part[:end+1], true
+		}
+	}
+	_, _ = r.Discard(len(part)) // It is buffered.
+	return part, ended, nil
 }
 
 func isBlank(text []byte) bool { return len(bytes.Trim(text, " \t\r\n\x00")) == 0 }

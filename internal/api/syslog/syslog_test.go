@@ -31,13 +31,17 @@ func TestFraming(t *testing.T) {
 	for stream, want := range map[string][]string{
 		"<1>a\n\r\n6 <1>b\nc4 <1>d<1>e": {"<1>a\n", "<1>b\nc", "<1>d", "<1>e"},
 		"404 not found\n7\n04 <1>a\n":   {"404 not found\n", "7\n", "04 <1>a\n"},
+		"<1>a\x00<1>b\n\x005 <1>\x00c":  {"<1>a\x00", "<1>b\n", "<1>\x00c"},
+		piece + "\x00<1>b\x00":          {piece + "\x00", "<1>b\x00"},
 		"999999999 <1>a":                {"<1>a" + cutOff},
 		piece + "\n<1>b\n":              {piece + "\n", "<1>b\n"},
 		piece + "y\n<1>b\n":             {piece + tooLong, "y\n" + tooLong, "<1>b\n"},
 		"65537 " + piece + "y4 <1>b":    {piece + tooLong, "y" + tooLong, "<1>b"},
 	} {
-		if got := split(iotest.OneByteReader(strings.NewReader(stream))); !slices.Equal(got, want) {
-			t.Errorf("%.40q: got %.80q", stream, got)
+		for _, r := range []io.Reader{strings.NewReader(stream), iotest.OneByteReader(strings.NewReader(stream))} {
+			if got := split(r); !slices.Equal(got, want) {
+				t.Errorf("%.40q: got %.80q", stream, got)
+			}
 		}
 	}
 }
@@ -46,7 +50,7 @@ func TestFraming(t *testing.T) {
 func FuzzFrames(f *testing.F) {
 	f.Add("a\n4 <1>b")
 	f.Fuzz(func(t *testing.T, text string) {
-		counted, line := "<1>"+text, "<1>"+strings.ReplaceAll(text, "\n", "")+"\n"
+		counted, line := "<1>"+text, "<1>"+strings.NewReplacer("\n", "", "\x00", "").Replace(text)+"\n"
 		got := split(strings.NewReader(fmt.Sprintf("%d %s%s", len(counted), counted, line)))
 		if len(counted) <= maxMessageBytes && !slices.Equal(got, []string{counted, line}) {
 			t.Errorf("got %q", got)
