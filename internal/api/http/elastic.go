@@ -20,11 +20,12 @@ import (
 // elasticVersion is one to which the agents of versions 8 and 9 agree to write.
 const elasticVersion = "8.19.0"
 
-// bulkIndex reads /_bulk, /{index}/_bulk and the older /{index}/_doc/_bulk.
+// bulkIndex reads /_bulk, /{index}/_bulk and the older /{index}/{type}/_bulk, whose type means nothing.
 func bulkIndex(path string) (index string, ok bool) {
 	index, ok = strings.CutSuffix(path, "/_bulk")
-	index = strings.TrimPrefix(strings.TrimSuffix(index, "/_doc"), "/")
-	return index, ok && !strings.Contains(index, "/")
+	index, kind, _ := strings.Cut(strings.TrimPrefix(index, "/"), "/")
+	isNative := index == "v1" && (kind == "ingest" || kind == "write" || kind == "summaries")
+	return index, ok && !isNative && !strings.Contains(kind, "/")
 }
 
 // claimElastic adds the header without which Elastic's clients refuse a reply.

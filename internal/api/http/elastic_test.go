@@ -61,6 +61,9 @@ func TestBulk(t *testing.T) {
 	a.callAsAgent("POST /web/_doc/_bulk", "{\"index\":{}}\n{}\n{\"upsert\":{}}\n{}\n").want(400, `"type":"illegal_argument_exception"`, "line 3", `"status":400`)
 	a.call("POST /v1/ingest/_bulk", "row").want(200, `"accepted":1`)
 	a.wantRows("L", "4")
+	wantStatuses(a.callAsAgent("POST /typed/events/_bulk", "{\"index\":{}}\n{\"n\":7}"), 201)
+	a.wantValues("L::typed:(n)", "7")
+	a.call("POST /typed/events/more/_bulk", "").want(404)
 }
 
 func TestElasticHandshakes(t *testing.T) {
