@@ -3,6 +3,8 @@ package table
 import (
 	"fmt"
 	"time"
+
+	"github.com/weirdb/weir/internal/query/column"
 )
 
 // sizeReport is what one pass over the size limits has to tell the operator.
@@ -40,7 +42,7 @@ func (s *Store) reportFutureRows(report *sizeReport) {
 		start := s.options.Now().Add(time.Minute).UTC().Format(time.RFC3339)
 		s.options.Logger.Error("rows dated in the future keep storage above its size limit, and retention cannot remove them",
 			"table", id.String(), "bytes", note.bytes, "limit", note.setting,
-			"to_delete_them", fmt.Sprintf(`weir delete --start %s "%s('%s')::*"`, start, id.Namespace, id.Index))
+			"to_delete_them", fmt.Sprintf(`weir delete --start %s --end %s "%s('%s')::*"`, start, spellTime(column.MaxTime), id.Namespace, id.Index))
 	}
 	if s.uncounted = report.uncounted; len(s.uncounted) > 0 {
 		s.noteFailure(&s.counters.FutureOverflows, nil)
