@@ -20,9 +20,7 @@ type DeleteReply struct {
 }
 
 func (h *Handler) serveDelete(x *exchange) error {
-	account := h.queryBodies.Open()
-	defer account.Close()
-	form, err := readQueryBody(x, account)
+	form, err := h.readQueryBody(x)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ type exchange struct {
 	control  *http.ResponseController
 	patience time.Duration
 	status   int             // zero until the reply begins
-	account  *memory.Account // of a write, once it holds anything
+	account  *memory.Account // of a write or a query's body, once it holds anything
 
 	// credit is how long the client may still keep a read waiting. Sending bytes earns more.
 	credit   time.Duration

@@ -47,9 +47,7 @@ func openAPIError(x *exchange, e Error) error {
 }
 
 func (h *Handler) serveOpenQuery(x *exchange) error {
-	account := h.queryBodies.Open()
-	defer account.Close()
-	body, err := readQueryBody(x, account)
+	body, err := h.readQueryBody(x)
 	if err != nil {
 		return err
 	}

@@ -70,7 +70,9 @@ func (b *chargedBuffer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func readQueryBody(x *exchange, account *memory.Account) ([]byte, error) {
+// readQueryBody charges the body until the route returns.
+func (h *Handler) readQueryBody(x *exchange) ([]byte, error) {
+	x.account = h.queryBodies.Open()
 	if x.request.ContentLength > maxQueryBodyBytes {
 		return nil, tooLarge("query request size", maxQueryBodyBytes)
 	}
@@ -83,7 +85,7 @@ func readQueryBody(x *exchange, account *memory.Account) ([]byte, error) {
 		defer plain.Close()
 		body = plain
 	}
-	buffer := chargedBuffer{account: account}
+	buffer := chargedBuffer{account: x.account}
 	// Most bodies are far smaller than the buffer that io.Copy would allocate.
 	_, err := io.CopyBuffer(&buffer, body, make([]byte, 2<<10))
 	if errors.Is(err, io.ErrUnexpectedEOF) {
@@ -116,9 +118,7 @@ func (x *exchange) replyAnswers(answers []*db.Answer) error {
 }
 
 func (h *Handler) serveQuery(x *exchange) error {
-	account := h.queryBodies.Open()
-	defer account.Close()
-	form, err := readQueryBody(x, account)
+	form, err := h.readQueryBody(x)
 	if err != nil {
 		return err
 	}

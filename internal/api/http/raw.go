@@ -19,9 +19,7 @@ import (
 const maxQueries = 100
 
 func (h *Handler) serveRawQuery(x *exchange) error {
-	account := h.queryBodies.Open()
-	defer account.Close()
-	body, err := readQueryBody(x, account)
+	body, err := h.readQueryBody(x)
 	if err != nil {
 		return err
 	}
