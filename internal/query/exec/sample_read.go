@@ -70,11 +70,19 @@ type zoneReader struct {
 	differences []float64
 	touched     []uint32
 	squares     column.Vector
+	// summed is by gauge: the only slot that it last saw, and the sum there.
+	summed []slotSum
+}
+
+type slotSum struct {
+	slot uint32
+	sum  float64
 }
 
 func (s *sampler) newZoneReader(piece *Piece) *zoneReader {
 	states := grid.New(grid.NewGroups(len(s.by.Keys)), append(plan.Types(s.by.States), agg.Totals))
 	z := &zoneReader{sampler: s, piece: piece, folder: newAccumulator(Grouping{Keys: s.by.Keys, States: s.by.States}, states, meter{account: s.Account})}
+	z.summed = make([]slotSum, len(s.gauges))
 	// Within one endless bucket, rows go to whichever cell is set.
 	z.folder.bucket, z.folder.observe = column.AllTime, z.observe
 	to := filtered(s.node.Filter, sink{open: func() consumer { return z.folder.consume }})
@@ -105,7 +113,7 @@ func (z *zoneReader) readZones(ctx context.Context, start, end int) error {
 func (z *zoneReader) observe(state int, in *agg.Input) {
 	for i, g := range z.gauges {
 		if g.state == state {
-			z.half.masses[i] += g.fn.Mass(in)
+			z.half.masses[i] += z.massOf(i, in)
 		}
 	}
 	if state != z.counter {
@@ -123,6 +131,20 @@ func (z *zoneReader) observe(state int, in *agg.Input) {
 	for _, slot := range in.Slots {
 		z.recount(slot)
 	}
+}
+
+// massOf measures rows that were just folded. Without keys a sum's state has the answer, which spares adding them up twice.
+// A worker takes zones in order, so it never comes back to a slot that it has left.
+func (z *zoneReader) massOf(gauge int, in *agg.Input) float64 {
+	g, last := z.gauges[gauge], &z.summed[gauge]
+	if len(z.by.Keys) > 0 || g.fn != agg.Sum && g.fn != agg.Avg || in.Slots != nil {
+		return g.fn.Mass(in)
+	} else if last.slot != in.Only {
+		*last = slotSum{slot: in.Only}
+	}
+	before := last.sum
+	last.sum = agg.Sum.Finish(z.folder.grid.States[g.state], in.Only).Float()
+	return last.sum - before
 }
 
 func (z *zoneReader) recount(slot uint32) {
