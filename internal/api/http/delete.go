@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"bytes"
 	"errors"
 	"net/http"
 	"strings"
@@ -20,16 +19,9 @@ type DeleteReply struct {
 }
 
 func (h *Handler) serveDelete(x *exchange) error {
-	form, err := h.readQueryBody(x)
+	p, err := h.readForm(x, "this route takes a form, not JSON: q=SELECTOR, and perhaps start, end, tz and dry_run")
 	if err != nil {
 		return err
-	}
-	p := parseParameters(x.request.URL.RawQuery + "&" + string(form))
-	if err := h.authorize(x, p.values.Get("token")); err != nil {
-		return err
-	}
-	if bytes.HasPrefix(form, []byte("{")) {
-		return badRequest("this route takes a form, not JSON: q=SELECTOR, and perhaps start, end, tz and dry_run")
 	}
 	deletion := p.deletion(x.db)
 	if err := p.closeStrictly(); err != nil {

@@ -117,17 +117,26 @@ func (x *exchange) replyAnswers(answers []*db.Answer) error {
 	return render.JSON(x, answers, x.setLength)
 }
 
-func (h *Handler) serveQuery(x *exchange) error {
+// readForm returns the parameters of the URL and of a posted form, once their token is accepted.
+func (h *Handler) readForm(x *exchange, ifJSON string) (*parameters, error) {
 	form, err := h.readQueryBody(x)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	p := parseParameters(x.request.URL.RawQuery + "&" + string(form))
 	if err := h.authorize(x, p.values.Get("token")); err != nil {
-		return err
+		return nil, err
 	}
 	if bytes.HasPrefix(form, []byte("{")) {
-		return badRequest("this route takes a form; send JSON to /v1/query/raw")
+		return nil, badRequest("%s", ifJSON)
+	}
+	return p, nil
+}
+
+func (h *Handler) serveQuery(x *exchange) error {
+	p, err := h.readForm(x, "this route takes a form; send JSON to /v1/query/raw")
+	if err != nil {
+		return err
 	}
 	query := p.query(x.db.Now())
 	format := cmp.Or(p.text("format"), "json")
