@@ -35,6 +35,13 @@ type States interface {
 	Bytes() int64
 }
 
+// Retractable is states from which rows can be taken out again, exactly.
+type Retractable interface {
+	States
+	// Apply is Update for weights[i] copies of each row i. A negative weight takes out copies that went in.
+	Apply(in *Input, weights []int64)
+}
+
 // Move names a state to read and the state to fold it into.
 type Move struct{ From, To uint32 }
 
@@ -43,9 +50,10 @@ type Input struct {
 	Rows   int
 	Slots  []uint32 // for each row, or nil if all go to Only
 	Only   uint32
-	Values *column.Vector // flat; nil for a type without an argument
-	Second *column.Vector // flat; only for a type with two arguments
-	Times  []int64        // only for a Timed type
+	Values *column.Vector   // flat; nil for a type without an argument
+	Second *column.Vector   // flat; only for a type with two arguments
+	Rest   []*column.Vector // flat; the arguments after the second
+	Times  []int64          // only for a Timed type
 }
 
 // Slot returns where row i goes.
@@ -76,6 +84,32 @@ type Function struct {
 	// Mass, if set, allows estimating the function from a sample; see Estimable. It returns how
 	// much of what the result rests on is in a batch. A sample must tell the total of that well.
 	Mass func(in *Input) float64
+	// Picks says that the result is the least or greatest argument that is not null, in the order of column.AppendKey.
+	Picks Pick
+}
+
+// Pick is an end of an order.
+type Pick int
+
+// The picks. The zero Pick is neither.
+const (
+	PicksLeast Pick = iota + 1
+	PicksGreatest
+)
+
+// SetArgs gives the input its arguments, flattened in the scratch space, which must have a place for each.
+func (in *Input) SetArgs(args []*column.Vector, scratch []column.Scratch) {
+	in.Values, in.Second, in.Rest = nil, nil, in.Rest[:0]
+	for i, arg := range args {
+		switch flat := scratch[i].Flatten(arg); i {
+		case 0:
+			in.Values = flat
+		case 1:
+			in.Second = flat
+		default:
+			in.Rest = append(in.Rest, flat)
+		}
+	}
 }
 
 const smallColumn = 1 << 14

@@ -36,3 +36,9 @@ func (c *rowCounts) Append(dst []byte, slot int) []byte {
 }
 
 func (c *rowCounts) Read(r *codec.Reader, slot int) { c.states[slot] = r.Varint() }
+
+func (c *rowCounts) Apply(in *Input, weights []int64) {
+	for i, weight := range weights {
+		c.states[in.Slot(i)] += weight
+	}
+}

@@ -34,7 +34,7 @@ const (
 )
 
 func (k Kind) String() string {
-	return [...]string{"null", "bool", "int", "uint", "float", "string", "json"}[k]
+	return [...]string{"null", "bool", "int", "uint", "float", "string", "json", "failure"}[k]
 }
 
 // IsNumber reports whether k is Int, Uint or Float.
@@ -142,6 +142,8 @@ func (v Value) String() string {
 		return "null"
 	case String:
 		return strconv.Quote(v.text)
+	case Failure:
+		return "failure" + strconv.Quote(v.text)
 	}
 	text := string(v.AppendText(nil))
 	if v.kind == Float && !strings.ContainsAny(text, ".eIN") {

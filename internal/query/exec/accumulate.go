@@ -86,7 +86,8 @@ type accumulator struct {
 	slots   []uint32
 	input   agg.Input
 
-	flatTimes, flatValues, flatSecond column.Scratch
+	flatTimes column.Scratch
+	flatArgs  []column.Scratch
 }
 
 func newAccumulator(by Grouping, into *grid.Grid, held meter) *accumulator {
@@ -148,12 +149,8 @@ func (a *accumulator) consume(ctx context.Context, rows expr.Rows) error {
 		if a.vectors, err = expr.EvalAll(ctx, a.vectors[:0], args, rows); err != nil {
 			return err
 		}
-		if len(args) > 0 {
-			in.Values = a.flatValues.Flatten(a.vectors[0])
-		}
-		if len(args) > 1 {
-			in.Second = a.flatSecond.Flatten(a.vectors[1])
-		}
+		a.flatArgs = column.Resize(a.flatArgs, max(len(a.flatArgs), len(args)))
+		in.SetArgs(a.vectors, a.flatArgs)
 		if a.grid.States[i].Update(in); a.observe != nil {
 			a.observe(i, in)
 		}

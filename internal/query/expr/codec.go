@@ -52,7 +52,7 @@ func read(r *codec.Reader, library Library, depth int) *Expr {
 	}
 	name := r.Text()
 	fn := library(name)
-	for _, builtin := range []*Function{AndFunc, OrFunc, NotFunc, CaseFunc, WithinFunc} {
+	for _, builtin := range []*Function{AndFunc, OrFunc, NotFunc, CaseFunc, WithinFunc, CheckFunc} {
 		if builtin.Name == name {
 			fn = builtin
 		}

@@ -79,6 +79,8 @@ func compile(e *Expr, perEntry bool) Evaluator {
 		return &literalEvaluator{dict: column.Of(e.value)}
 	case e.fn == nil:
 		return &columnEvaluator{name: e.columns[0]}
+	case e.fn == CheckFunc:
+		return checkEvaluator{compile(e.args[0], perEntry)}
 	case len(e.columns) == 1 && !perEntry:
 		return &dictionaryEvaluator{input: columnEvaluator{name: e.columns[0]}, body: compile(e, true)}
 	}

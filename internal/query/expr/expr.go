@@ -33,6 +33,7 @@ type Expr struct {
 	cost      int
 	terms     int
 	transient bool
+	mayFail   bool
 }
 
 // Function defines a scalar function.
@@ -42,6 +43,8 @@ type Function struct {
 	MinArgs, MaxArgs int // MaxArgs is negative for any number
 	// Costly puts the function after cheap ones in a conjunction.
 	Costly bool
+	// MayFail says that it can make a column.Failure. Every function hands on one that it is given and needs.
+	MayFail bool
 	// Bind prepares one call, for instance by compiling a literal pattern.
 	Bind func(args []*Expr) (Kernel, error)
 }
@@ -83,7 +86,9 @@ func Column(name string) *Expr {
 }
 
 // Literal is a constant.
-func Literal(v column.Value) *Expr { return &Expr{text: v.String(), value: v.Clone()} }
+func Literal(v column.Value) *Expr {
+	return &Expr{text: v.String(), value: v.Clone(), mayFail: v.Failed()}
+}
 
 // Transient is a constant, such as the current time, that will be different when the query is repeated.
 func Transient(v column.Value) *Expr {
@@ -118,7 +123,7 @@ func Call(fn *Function, args ...*Expr) (*Expr, error) {
 }
 
 func newCall(fn *Function, kernel Kernel, args []*Expr) (*Expr, error) {
-	e := &Expr{fn: fn, args: args, kernel: kernel, cost: 1, terms: 1}
+	e := &Expr{fn: fn, args: args, kernel: kernel, cost: 1, terms: 1, mayFail: fn.MayFail}
 	if fn.Costly {
 		e.cost = 100
 	}
@@ -126,6 +131,7 @@ func newCall(fn *Function, kernel Kernel, args []*Expr) (*Expr, error) {
 	for i, arg := range args {
 		texts[i], e.columns = arg.text, append(e.columns, arg.columns...)
 		e.cost, e.terms, e.transient = e.cost+arg.cost, e.terms+arg.terms, e.transient || arg.transient
+		e.mayFail = (e.mayFail || arg.mayFail) && fn != CheckFunc
 	}
 	if len(e.columns) == 0 {
 		return fold(e)

@@ -71,12 +71,20 @@ func connectKernel(decisive, neutral column.Value) Kernel {
 	return Kernel{
 		Row: func(args []column.Value, _ *Scratch) column.Value {
 			result := neutral
+			var failure column.Value
 			for _, v := range args {
-				if v == decisive {
+				switch {
+				case v == decisive:
 					return v
-				} else if v != neutral {
+				case v.Failed():
+					failure = v
+				case v != neutral:
 					result = column.Value{}
 				}
+			}
+			// A null in an AND already rules the row out, as it would if it were tested first.
+			if failure.Failed() && (decisive.IsTrue() || !result.IsNull()) {
+				return failure
 			}
 			return result
 		},
@@ -98,7 +106,9 @@ func connectKernel(decisive, neutral column.Value) Kernel {
 
 func bindNot([]*Expr) (Kernel, error) {
 	return Kernel{Unary: func(v column.Value, _ *Scratch) column.Value {
-		if v.Kind() != column.Bool {
+		if v.Failed() {
+			return v
+		} else if v.Kind() != column.Bool {
 			return column.Value{}
 		}
 		return column.BoolValue(!v.IsTrue())
@@ -110,6 +120,8 @@ func bindCase([]*Expr) (Kernel, error) {
 		for i := 0; i+1 < len(args); i += 2 {
 			if args[i].IsTrue() {
 				return args[i+1]
+			} else if args[i].Failed() {
+				return args[i]
 			}
 		}
 		return args[len(args)-1]

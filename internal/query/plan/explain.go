@@ -63,7 +63,7 @@ func (p *Project) String() string {
 func (a *Aggregate) String() string {
 	var parts []string
 	for _, call := range a.Calls {
-		parts = append(parts, fmt.Sprintf("%s=%s(%s)", call.Name, call.Func.Name, expr.Join(call.Args)))
+		parts = append(parts, call.String())
 	}
 	for _, key := range a.Keys {
 		parts = append(parts, fmt.Sprintf("%s=%s", key.Name, key.Expr))
@@ -75,14 +75,38 @@ func (a *Aggregate) String() string {
 	return text
 }
 
-func (s *Sort) String() string {
-	keys := make([]string, len(s.Keys))
-	for i, key := range s.Keys {
+func (c Call) String() string {
+	text := fmt.Sprintf("%s=%s(%s)", c.Name, c.Func.Name, expr.Join(c.Args))
+	if c.Distinct != nil {
+		text += " distinct"
+	}
+	if c.Order != nil {
+		text += " by " + spellOrder(c.Order)
+	}
+	if c.Filter != nil {
+		text += " filter=" + c.Filter.String()
+	}
+	return text
+}
+
+func spellOrder(order []SortKey) string {
+	keys := make([]string, len(order))
+	for i, key := range order {
 		if keys[i] = key.Expr.String(); key.Desc {
 			keys[i] += " desc"
 		}
+		if key.NullsFirst {
+			keys[i] += " nulls first"
+		}
 	}
-	text := "sort " + strings.Join(keys, ", ")
+	return strings.Join(keys, ", ")
+}
+
+func (s *Sort) String() string {
+	text := "sort " + spellOrder(s.Keys)
+	if s.Ranking != RowNumber || s.RankName != "" {
+		text += fmt.Sprintf(" %s=%s", s.RankName, s.Ranking)
+	}
 	if len(s.Partition) > 0 {
 		text += " within " + expr.Join(s.Partition)
 	}

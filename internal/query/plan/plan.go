@@ -2,7 +2,7 @@
 // to it; nothing here knows any of them.
 //
 // Invariants:
-//   - A plan is a tree whose nodes pass rows with named columns upward.
+//   - A plan is a tree, but for Shared, whose nodes pass rows with named columns upward.
 //   - Optimize changes what a plan costs and never what it returns.
 package plan
 
@@ -15,7 +15,7 @@ import (
 	"github.com/weirdb/weir/internal/query/expr"
 )
 
-// Node is a *Scan, *Given, *Filter, *Project, *Aggregate or *Sort.
+// Node is one step of a plan.
 type Node interface {
 	// Inputs returns the nodes that feed this one.
 	Inputs() []Node
@@ -106,6 +106,13 @@ type Call struct {
 	Name string
 	Func *agg.Function
 	Args []*expr.Expr
+
+	// The rest is not for an aggregate within Events.
+	Filter *expr.Expr
+	// Distinct, unless nil, takes one row for each of its values.
+	Distinct []*expr.Expr
+	// Order is that in which the state must be given the rows.
+	Order []SortKey
 }
 
 // State is what a call accumulates. Calls with equal states share them.
@@ -114,10 +121,10 @@ type State struct {
 	Args []*expr.Expr
 }
 
-// SortKey is one level of an order. Nulls come last in either direction.
+// SortKey is one level of an order. Nulls come last in either direction, unless NullsFirst, which is not for a Sort on a Scan.
 type SortKey struct {
-	Expr *expr.Expr
-	Desc bool
+	Expr             *expr.Expr
+	Desc, NullsFirst bool
 }
 
 // NoLimit is the Limit of a Sort that keeps every row.
@@ -131,6 +138,11 @@ type Sort struct {
 	Offset, Limit int
 	// Clustered promises that the input comes from one worker, a partition at a time, as an Aggregate's groups do.
 	Clustered bool
+
+	// Ranking is how Offset and Limit count: by RowNumber, Rank or DenseRank. RankName, if set, adds
+	// that number as a column. Neither is for a Sort on a Scan, nor is a Sort without keys.
+	Ranking  OverFunc
+	RankName string
 }
 
 // Inputs implements Node.
