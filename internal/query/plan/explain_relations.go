@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/weirdb/weir/internal/query/expr"
 )
@@ -65,6 +66,10 @@ func (t *Threshold) String() string {
 		text += " rising"
 	}
 	return text
+}
+
+func (e *Expire) String() string {
+	return fmt.Sprintf("expire after=%s columns=%v", time.Duration(e.After)*time.Microsecond, e.Keep)
 }
 
 func (e *Expand) String() string {

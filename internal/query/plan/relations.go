@@ -91,6 +91,15 @@ type Threshold struct {
 	Rising bool
 }
 
+// Expire passes rows on, and retracts each this many microseconds after it came, by its Clock.
+type Expire struct {
+	Input Node
+	Clock *Clock
+	After int64
+	// Keep lists the columns that it makes. The others only tell rows apart.
+	Keep []string
+}
+
 // Union is all the rows of its inputs, whose columns correspond by place.
 type Union struct {
 	Of    []Node
@@ -134,6 +143,9 @@ func (j *Join) Inputs() []Node { return []Node{j.Left, j.Right} }
 func (t *Threshold) Inputs() []Node { return []Node{t.Input, t.Limit} }
 
 // Inputs implements Node.
+func (e *Expire) Inputs() []Node { return []Node{e.Input, e.Clock} }
+
+// Inputs implements Node.
 func (u *Union) Inputs() []Node { return u.Of }
 
 // Inputs implements Node.
@@ -152,6 +164,8 @@ func Columns(node Node) (names []string) {
 	case *Union:
 		return append(names, n.Names...)
 	case *Join:
+		return append(names, n.Keep...)
+	case *Expire:
 		return append(names, n.Keep...)
 	case *Clock:
 		return []string{n.Name}

@@ -1,0 +1,328 @@
+package flow
+
+import (
+	"bytes"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/flow/state"
+	"github.com/weirdb/weir/internal/query/plan"
+)
+
+func newSort(n *node, p *plan.Sort) operator {
+	plain := p.Ranking == plan.RowNumber && p.RankName == ""
+	switch {
+	case plain && !n.once() && p.Limit == plan.NoLimit && p.Offset == 0:
+		return relay{n} // A view's rows have no order.
+	case plain && n.once() && len(p.Keys) == 0 && len(p.Partition) == 0:
+		return &limit{node: n, skip: int64(p.Offset), left: lastRank(p) - int64(p.Offset)}
+	}
+	r := &rank{node: n, plan: p, last: lastRank(p), router: n.newRouter(p.Partition)}
+	if r.hire = r.newRanker; !n.once() {
+		r.leaders, r.others = n.newTable(), n.newTable()
+	}
+	return r
+}
+
+func lastRank(p *plan.Sort) int64 {
+	const far = math.MaxInt64 / 4
+	if p.Limit == plan.NoLimit {
+		return 2 * far
+	}
+	return min(int64(p.Offset), far) + min(int64(p.Limit), far)
+}
+
+// limit takes the first rows of a query that runs once, and then stops its input.
+type limit struct {
+	eager
+	node       *node
+	skip, left int64
+	rows       []uint16
+	weights    []int64
+	picker     picker
+}
+
+// Error lets a limit stand for the wish to be given no more.
+func (*limit) Error() string { return "the limit is reached" }
+
+func (l *limit) push(ctx context.Context, _ int, b *batch) error {
+	l.rows, l.weights = l.rows[:0], l.weights[:0]
+	for row := 0; row < b.Rows && l.left > 0; row++ {
+		skipped := min(l.skip, b.Weight(row))
+		taken := min(l.left, b.Weight(row)-skipped)
+		if l.skip, l.left = l.skip-skipped, l.left-taken; taken > 0 {
+			l.rows, l.weights = append(l.rows, uint16(row)), append(l.weights, taken)
+		}
+	}
+	out := l.picker.pick(b, l.rows)
+	out.Weights = unlessOnes(l.weights)
+	if err := l.node.send(ctx, 0, out); err != nil || l.left > 0 {
+		return err
+	}
+	return l
+}
+
+// rank keeps the leaders of each partition in one record: the rows up to the last rank wanted.
+// The others go to a bag, which is read only when a leader leaves. Rows that tie stand in the order of their columns.
+type rank struct {
+	crew[ranker]
+	node            *node
+	plan            *plan.Sort
+	last            int64
+	router          *router
+	leaders, others *state.Table
+}
+
+func (r *rank) push(ctx context.Context, _ int, b *batch) error {
+	if r.last == int64(r.plan.Offset) {
+		return nil
+	}
+	return r.router.route(ctx, b, func(worker int, picked []uint16) error { return r.get(worker).take(ctx, b, picked) })
+}
+
+func (r *rank) flush(ctx context.Context) error {
+	return r.crew.flush(r.node, func(w *ranker) error { return w.flush(ctx) })
+}
+
+// ranker is one worker of a rank.
+type ranker struct {
+	*rank
+	worker  int
+	order   *computed
+	others  *state.Bags
+	pending partitions
+	// pruneAt is the number of pending rows at which a query that runs once drops the losers.
+	pruneAt int
+
+	changes, before, after []state.Entry
+	shown                  [2][]rankedRows
+	stored, record         []byte
+	out                    *output
+}
+
+// rankedRows is copies of a row that are put out. By row number, each has a rank one higher than the last.
+type rankedRows struct {
+	state.Entry
+	rank int64
+}
+
+func (r *rank) newRanker(worker int) *ranker {
+	return &ranker{
+		rank: r, worker: worker, order: r.node.compute(orderExprs(r.plan.Keys)...), others: state.NewBags(r.others),
+		pruneAt: 4 * column.MaxRows, out: r.node.newOutput(worker),
+	}
+}
+
+func (w *ranker) take(ctx context.Context, b *batch, picked []uint16) error {
+	order, err := w.order.eval(ctx, b, picked)
+	if err != nil {
+		return err
+	}
+	p := &w.pending
+	for i, row := range listed(picked, b) {
+		partition, start := p.open(w.router.keys.at(int(row))), len(p.data)
+		p.data = appendOrdered(p.data, w.plan.Keys, order, i, b.Vectors, int(row))
+		p.keep(partition, start, b.Weight(int(row)))
+	}
+	if w.node.once() && len(p.changes) >= w.pruneAt && w.last < int64(len(p.changes)) {
+		w.prune()
+	}
+	if full, err := w.node.hold(w.worker, len(p.changes), p.bytes()); !full {
+		return err
+	}
+	return w.flush(ctx)
+}
+
+func (w *ranker) prune() {
+	var kept partitions
+	for partition := range w.pending.len() {
+		kept.open(w.pending.at(partition))
+		w.changes = w.pending.entries(w.changes[:0], partition)
+		leaders, _ := w.cut(w.changes)
+		for _, e := range w.changes[:leaders] {
+			start := len(kept.data)
+			kept.data = append(kept.data, e.Bytes...)
+			kept.keep(partition, start, e.Weight)
+		}
+	}
+	w.pending, w.pruneAt = kept, max(w.pruneAt, 2*len(kept.changes))
+}
+
+// ties reports whether two entries in order share a rank.
+func (w *ranker) ties(a, b []byte) bool {
+	if w.plan.Ranking == plan.RowNumber {
+		return bytes.Equal(a, b)
+	}
+	return bytes.Equal(sortKeyOf(a), sortKeyOf(b))
+}
+
+// counter ranks entries that it is given in order.
+type counter struct {
+	rows, rank int64
+	previous   []byte
+}
+
+func (w *ranker) count(c *counter, e state.Entry) int64 {
+	switch {
+	case c.rows > 0 && w.ties(c.previous, e.Bytes):
+	case w.plan.Ranking == plan.DenseRank:
+		c.rank++
+	default:
+		c.rank = c.rows + 1
+	}
+	c.rows, c.previous = c.rows+e.Weight, e.Bytes
+	return c.rank
+}
+
+// cut returns how many entries lead, and whether a later one that does not tie with them would be left out.
+func (w *ranker) cut(entries []state.Entry) (leaders int, full bool) {
+	var c counter
+	for i, e := range entries {
+		if w.count(&c, e) > w.last {
+			return i, true
+		}
+	}
+	if w.plan.Ranking == plan.DenseRank {
+		return len(entries), c.rank >= w.last
+	}
+	return len(entries), c.rows >= w.last
+}
+
+func (w *ranker) flush(ctx context.Context) error {
+	p := &w.pending
+	for partition := range p.len() {
+		if rest := p.hashes[partition:]; partition%prefetchRows == 0 && !w.node.once() {
+			prefetch(w.leaders, rest, everyRow[:min(len(rest), prefetchRows)])
+		}
+		w.changes = p.entries(w.changes[:0], partition)
+		if w.before = w.before[:0]; w.node.once() {
+			leaders, _ := w.cut(w.changes)
+			w.after = append(w.after[:0], w.changes[:leaders]...)
+		} else if !w.update(p.at(partition)) {
+			continue
+		}
+		if err := w.sendDifference(ctx); err != nil {
+			return err
+		}
+	}
+	p.reset()
+	w.node.meters[w.worker].pending.Store(0)
+	return w.out.flush(ctx)
+}
+
+// update applies the changes to a partition, and reports whether its leaders before and after may differ.
+func (w *ranker) update(key state.Key) bool {
+	records := w.leaders.Of(key)
+	record, found := records.Get(key)
+	w.stored = append(w.stored[:0], record...)
+	w.before = w.node.store.ReadEntries(w.before, w.stored)
+	near := w.changes
+	_, wasFull := w.cut(w.before)
+	if wasFull {
+		edge := w.before[len(w.before)-1].Bytes
+		for len(near) > 0 && bytes.Compare(near[len(near)-1].Bytes, edge) > 0 && !w.ties(edge, near[len(near)-1].Bytes) {
+			w.others.Add(key, near[len(near)-1])
+			near = near[:len(near)-1]
+		}
+	}
+	if len(near) == 0 {
+		return false
+	}
+	w.after = state.Merge(w.after[:0], w.before, near)
+	leaders, full := w.cut(w.after)
+	for _, e := range w.after[leaders:] {
+		w.others.Add(key, e)
+	}
+	if w.after = w.after[:leaders]; wasFull && !full {
+		w.promote(key)
+	}
+	w.record = w.record[:0]
+	for _, e := range w.after {
+		w.record = state.AppendEntry(w.record, e)
+	}
+	switch {
+	case len(w.after) == 0:
+		records.Delete(key)
+	case found:
+		records.Put(key, w.record)
+	default:
+		records.Insert(key, w.record)
+	}
+	return true
+}
+
+// promote fills the places of leaders that have left.
+func (w *ranker) promote(key state.Key) {
+	var c counter
+	for _, e := range w.after {
+		w.count(&c, e)
+	}
+	leaders := len(w.after)
+	w.others.Ascend(key, nil, func(e state.Entry) bool {
+		if w.count(&c, e) > w.last {
+			return false
+		}
+		w.after = append(w.after, state.Entry{Bytes: bytes.Clone(e.Bytes), Weight: e.Weight})
+		return true
+	})
+	for _, e := range w.after[leaders:] {
+		w.others.Add(key, state.Entry{Bytes: e.Bytes, Weight: -e.Weight})
+	}
+}
+
+// show appends the rows of some leaders whose ranks are wanted.
+func (w *ranker) show(dst []rankedRows, leaders []state.Entry) []rankedRows {
+	var c counter
+	for _, e := range leaders {
+		rank, first := w.count(&c, e), int64(w.plan.Offset)+1
+		if w.plan.Ranking == plan.RowNumber {
+			e.Weight, rank = min(rank+e.Weight-1, w.last)-max(rank, first)+1, max(rank, first)
+		}
+		if e.Weight > 0 && rank >= first {
+			dst = append(dst, rankedRows{e, rank})
+		}
+	}
+	return dst
+}
+
+func (w *ranker) sendDifference(ctx context.Context) (err error) {
+	w.shown[0], w.shown[1] = w.show(w.shown[0][:0], w.before), w.show(w.shown[1][:0], w.after)
+	before, after := w.shown[0], w.shown[1]
+	for (len(before) > 0 || len(after) > 0) && err == nil {
+		order := len(after) - len(before)
+		if len(before) > 0 && len(after) > 0 {
+			order = bytes.Compare(before[0].Bytes, after[0].Bytes)
+		}
+		if order == 0 && before[0].Weight == after[0].Weight && (w.plan.RankName == "" || before[0].rank == after[0].rank) {
+			before, after = before[1:], after[1:]
+		} else if order <= 0 {
+			err, before = w.send(ctx, before[0], -1), before[1:]
+		} else {
+			err, after = w.send(ctx, after[0], 1), after[1:]
+		}
+	}
+	return err
+}
+
+func (w *ranker) send(ctx context.Context, rows rankedRows, sign int64) error {
+	_, row := splitOrdered(rows.Bytes)
+	if w.plan.RankName == "" {
+		w.out.read(row, w.out.vectors)
+		return w.out.end(ctx, sign*rows.Weight)
+	}
+	ranks, weight := int64(1), rows.Weight
+	if w.plan.Ranking == plan.RowNumber {
+		ranks, weight = rows.Weight, 1
+	}
+	for i := range ranks {
+		last := len(w.out.vectors) - 1
+		w.out.read(row, slices.Clip(w.out.vectors[:last]))
+		w.out.vectors[last].Append(column.IntValue(rows.rank + i))
+		if err := w.out.end(ctx, sign*weight); err != nil {
+			return err
+		}
+	}
+	return nil
+}
