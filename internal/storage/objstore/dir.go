@@ -44,18 +44,18 @@ func OpenDir(path string) (*Dir, error) {
 		err = makeRoot(root)
 	}
 	if err != nil {
-		return nil, describe("open data directory", path, markFull(err))
+		return nil, describe("open data directory", path, MarkFull(err))
 	}
 	d := &Dir{root: root, lock: flock.New(filepath.Join(root, lockName)), files: newOpenFiles()}
 	locked, err := d.lock.TryLock()
 	if err != nil {
-		return nil, describe("lock data directory", path, markFull(err))
+		return nil, describe("lock data directory", path, MarkFull(err))
 	}
 	if !locked {
 		return nil, fmt.Errorf("%s: %w; stop that process or choose another directory", path, ErrLocked)
 	}
 	if err := d.resetTempFolder(); err != nil {
-		return nil, errors.Join(describe("open data directory", path, markFull(err)), d.Close())
+		return nil, errors.Join(describe("open data directory", path, MarkFull(err)), d.Close())
 	}
 	return d, nil
 }
@@ -98,17 +98,22 @@ func (d *Dir) Put(ctx context.Context, name string, parts ...[]byte) error {
 func (d *Dir) put(path string, parts [][]byte) error {
 	folder := filepath.Dir(path)
 	if err := d.makeFolder(folder); err != nil {
-		return markFull(err)
+		return MarkFull(err)
 	}
 	temp, err := writeTemp(filepath.Join(d.root, tempFolder), parts)
 	if err != nil {
-		return markFull(err)
+		return MarkFull(err)
 	}
 	if err := d.renameUnlessTaken(temp, path); err != nil {
 		_ = os.Remove(temp) // the next OpenDir removes it otherwise
-		return markFull(err)
+		return MarkFull(err)
 	}
-	if err := syncFolder(folder); err != nil {
+	return d.syncName(path)
+}
+
+// syncName makes a new object's name durable, or takes it back.
+func (d *Dir) syncName(path string) error {
+	if err := syncFolder(filepath.Dir(path)); err != nil {
 		// A writer that read the object back would take it for durable.
 		return errors.Join(err, d.files.remove(path))
 	}
@@ -222,7 +227,8 @@ func (d *Dir) writablePath(ctx context.Context, name string) (string, error) {
 	return d.path(ctx, name)
 }
 
-func markFull(err error) error {
+// MarkFull makes an error of the file system match ErrFull if it reports a lack of space.
+func MarkFull(err error) error {
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		return fmt.Errorf("%w: %w", ErrFull, err)
 	}

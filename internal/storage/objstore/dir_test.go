@@ -75,5 +75,5 @@ func TestDirReadsMoreFilesThanItKeepsOpen(t *testing.T) {
 }
 
 func TestNoSpaceIsErrFull(t *testing.T) {
-	wantError(t, markFull(&fs.PathError{Op: "write", Err: syscall.ENOSPC}), ErrFull)
+	wantError(t, MarkFull(&fs.PathError{Op: "write", Err: syscall.ENOSPC}), ErrFull)
 }

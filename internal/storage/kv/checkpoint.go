@@ -1,0 +1,205 @@
+package kv
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/weirdb/weir/internal/storage/objstore"
+)
+
+// Checkpoint is captured contents that are not yet durable. It ends with Upload or Discard.
+type Checkpoint struct {
+	db     *DB
+	number uint64
+	folder string
+	note   []byte
+}
+
+// Capture fixes the present contents, and a note that Open will return with them.
+// Writes wait for it, which takes as long as flushing the memtable.
+func (db *DB) Capture(note []byte) (*Checkpoint, error) {
+	if err := db.enter(); err != nil {
+		return nil, err
+	}
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	c := &Checkpoint{db: db, number: db.scratch.Add(1), note: bytes.Clone(note)}
+	c.folder = fmt.Sprintf("/capture-%d", c.number)
+	db.finders.reset() // Idle iterators pin files that compaction has replaced.
+	err := db.Writable()
+	if err == nil {
+		err = db.pebble.Flush()
+	}
+	if err == nil {
+		err = db.pebble.Checkpoint(c.folder)
+	}
+	if err != nil {
+		c.Discard()
+		return nil, db.explain(err)
+	}
+	return c, nil
+}
+
+// Discard frees a checkpoint that is not to be uploaded. It may be called again, and after Upload.
+func (c *Checkpoint) Discard() {
+	if db := c.db; db != nil {
+		c.db = nil
+		_ = db.files.RemoveAll(c.folder)
+		db.done()
+	}
+}
+
+// Upload makes the checkpoint durable, and returns the size of the files that were new. After a
+// failure the store opens with either this checkpoint or the one before, and a new one can be captured.
+func (c *Checkpoint) Upload(ctx context.Context) (uploaded int64, err error) {
+	db := c.db
+	if db == nil {
+		return 0, ErrClosed
+	}
+	defer c.Discard()
+	db.uploading.Lock()
+	defer db.uploading.Unlock()
+	if c.number < db.newest {
+		return 0, errors.New("a later checkpoint has been uploaded")
+	}
+	db.newest = c.number
+	if err := db.claim(ctx); err != nil {
+		return 0, err
+	}
+	names, err := db.files.List(c.folder)
+	if err != nil {
+		return 0, err
+	}
+	slices.Sort(names)
+	next := listing{Version: listingVersion, Note: c.note, Small: map[string][]byte{}}
+	for _, name := range names {
+		path := db.files.PathJoin(c.folder, name)
+		t, now := db.files.find(path)
+		if t == nil {
+			if next.Small[name], err = db.readSmall(path); err != nil {
+				return uploaded, err
+			}
+			continue
+		}
+		if now.parts == nil {
+			if now.parts, err = db.upload(ctx, path, now); err != nil {
+				return uploaded, err
+			}
+			db.files.change(func() { t.parts = now.parts })
+			uploaded += now.size
+		}
+		next.Tables = append(next.Tables, listedTable{Name: name, Checksum: now.checksum, Parts: now.parts})
+	}
+	if err := db.manifests.Commit(ctx, next); err != nil {
+		return uploaded, err
+	}
+	db.collect(ctx, &next)
+	return uploaded, nil
+}
+
+func (db *DB) readSmall(path string) ([]byte, error) {
+	file, err := db.files.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
+}
+
+func (db *DB) nextObject() string {
+	db.uploads++
+	return fmt.Sprintf(partName, db.manifests.Epoch(), db.uploads)
+}
+
+func (db *DB) upload(ctx context.Context, path string, t table) (parts []part, err error) {
+	if db.files.dir != "" && t.home == db.files.disk {
+		name := db.nextObject()
+		if err := objstore.LinksOf(db.objects).PutLink(ctx, name, t.path); !errors.Is(err, errors.ErrUnsupported) {
+			return []part{{name, t.size}}, err
+		}
+	}
+	file, err := db.files.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	defer func() {
+		for i := 0; err != nil && i < len(parts); i++ { // They may be what fills the disk.
+			_ = db.objects.Delete(ctx, parts[i].Name)
+		}
+	}()
+	buffer, hash := make([]byte, min(t.size, partBytes)), xxh3.New()
+	for left := t.size; left > 0; left -= partBytes {
+		data, name := buffer[:min(left, partBytes)], db.nextObject()
+		if _, err := io.ReadFull(file, data); err != nil {
+			return parts, asDamage(t.path, err)
+		}
+		_, _ = hash.Write(data) // It cannot fail.
+		if err := db.objects.Put(ctx, name, data); err != nil {
+			return parts, err
+		}
+		parts = append(parts, part{name, int64(len(data))})
+	}
+	if hash.Sum64() != t.checksum {
+		return parts, objstore.Corrupt(t.path, "it has changed since it was written")
+	}
+	return parts, nil
+}
+
+// Epoch is this writer's, once Claim has succeeded. No other writer of the store has the same.
+func (db *DB) Epoch() uint64 { return db.manifests.Epoch() }
+
+// Confirm returns objstore.ErrFenced if a newer writer has opened the store.
+func (db *DB) Confirm(ctx context.Context) error { return db.manifests.Confirm(ctx) }
+
+// Claim wins the epoch, if Open could not.
+func (db *DB) Claim(ctx context.Context) error {
+	db.uploading.Lock()
+	defer db.uploading.Unlock()
+	return db.claim(ctx)
+}
+
+func (db *DB) claim(ctx context.Context) error {
+	if db.restored == nil {
+		return nil
+	}
+	if err := db.manifests.Commit(ctx, *db.restored); err != nil {
+		return err
+	}
+	db.collect(ctx, db.restored)
+	db.restored = nil
+	return nil
+}
+
+// collect deletes what the committed listing does not need. What it misses, the next one finds.
+func (db *DB) collect(ctx context.Context, committed *listing) {
+	needed := map[string]bool{}
+	for _, t := range committed.Tables {
+		for _, p := range t.Parts {
+			needed[p.Name] = true
+		}
+	}
+	objects, err := db.objects.List(ctx, filesFolder)
+	for _, object := range objects {
+		var epoch, number uint64
+		if needed[object.Name] {
+			continue
+		}
+		// A later epoch's files are those of a writer that has replaced us.
+		if _, scanErr := fmt.Sscanf(object.Name, partName, &epoch, &number); scanErr == nil && epoch <= db.Epoch() && err == nil {
+			err = db.objects.Delete(ctx, object.Name)
+		}
+	}
+	if err == nil {
+		err = db.manifests.Collect(ctx)
+	}
+	if err != nil {
+		db.logger.Warn("deleting old checkpoint files failed", "error", err)
+	}
+}
