@@ -68,9 +68,11 @@ func AppendVector(dst []byte, v *Vector) []byte {
 			dst = AppendValue(dst, v.At(i))
 		}
 	case v.Kind.IsText():
-		dst = append(dst, byte(v.Kind))
-		for i := range v.Words {
-			dst = codec.AppendString(dst, v.TextAt(i))
+		dst = appendTexts(append(dst, byte(v.Kind)), v)
+	case v.Kind == Int:
+		dst = slices.Grow(append(dst, byte(Int)), len(v.Words))
+		for _, i := range v.Ints() {
+			dst = binary.AppendVarint(dst, i)
 		}
 	default:
 		dst = append(dst, byte(v.Kind))
@@ -114,6 +116,9 @@ func readFlat(r *codec.Reader, shape byte, n int) *Vector {
 	if n > r.Remaining() {
 		r.Fail("the data ends early")
 		return new(Vector)
+	}
+	if v := readUniform(r, Kind(shape), n); v != nil {
+		return v
 	}
 	v := &Vector{Words: make([]uint64, 0, n)}
 	for range n {

@@ -216,6 +216,12 @@ func (v *Vector) TextBytes() (size int) {
 	if len(entries.Data) == 0 {
 		return 0
 	}
+	if v.Dict == nil && v.Kinds == nil && v.Kind.IsText() {
+		for _, word := range v.Words {
+			size += int(uint32(word))
+		}
+		return size
+	}
 	for i := range v.Len() {
 		if v.Dict != nil {
 			i = int(v.Codes[i])

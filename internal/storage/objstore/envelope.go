@@ -16,11 +16,12 @@ var ErrNewerFormat = errors.New("written by a newer version of Weir; upgrade to 
 
 const (
 	magicBytes    = 4
-	headerBytes   = magicBytes + 2
 	checksumBytes = 8
 
+	// HeaderBytes is where the payload starts.
+	HeaderBytes = magicBytes + 2
 	// EnvelopeBytes is what an envelope adds to its payload.
-	EnvelopeBytes = headerBytes + checksumBytes
+	EnvelopeBytes = HeaderBytes + checksumBytes
 )
 
 // Format is a kind of object and the version of it that this build writes.
@@ -65,7 +66,7 @@ func (f Format) Unwrap(name string, data []byte) ([]byte, error) {
 	if version := binary.LittleEndian.Uint16(data[magicBytes:]); version > f.Version {
 		return nil, fmt.Errorf("%s has format %d and this build reads up to %d: %w", name, version, f.Version, ErrNewerFormat)
 	}
-	return body[headerBytes:], nil
+	return body[HeaderBytes:], nil
 }
 
 // Checksum returns the checksum recorded in an object, or in the last part that Enclose gave.

@@ -13,8 +13,10 @@ var Series = objstore.Series{Prefix: "log/", Suffix: ".wal"}
 
 var format = objstore.Format{Magic: "WRLG", Version: 1}
 
+const headerWords = 4
+
 // fenceBytes is the size of an object without records, by which a listing tells fences.
-const fenceBytes = objstore.EnvelopeBytes + 4*8
+const fenceBytes = objstore.EnvelopeBytes + headerWords*8
 
 // Type tells the reader of a record how to decode it. The log gives it no meaning.
 type Type uint8
@@ -54,6 +56,19 @@ func (c *Commit) Follows(previous Position) error {
 	return nil
 }
 
+// Offsets returns where the payload of each record starts in the object.
+func (c *Commit) Offsets() []int64 {
+	offsets, at := make([]int64, len(c.Records)), objstore.HeaderBytes+headerWords*8
+	for i, record := range c.Records {
+		at += len(record.prefix())
+		offsets[i] = int64(at)
+		at += len(record.Payload)
+	}
+	return offsets
+}
+
+func (r Record) prefix() []byte { return codec.AppendCount([]byte{byte(r.Type)}, len(r.Payload)) }
+
 func encode(previous Position, epoch uint64, records []Record) (*Commit, [][]byte) {
 	number := previous.Number + 1
 	var header []byte
@@ -62,7 +77,7 @@ func encode(previous Position, epoch uint64, records []Record) (*Commit, [][]byt
 	}
 	parts := [][]byte{header}
 	for _, record := range records {
-		parts = append(parts, codec.AppendCount([]byte{byte(record.Type)}, len(record.Payload)), record.Payload)
+		parts = append(parts, record.prefix(), record.Payload)
 	}
 	parts, size := format.Enclose(parts...), 0
 	for _, part := range parts {

@@ -65,8 +65,8 @@ type Log struct {
 }
 
 type request struct {
-	record Record
-	result chan error
+	records []Record
+	result  chan error
 }
 
 // New returns a log that has read nothing yet. Cancelling life stops its writes.
@@ -74,13 +74,13 @@ func New(life context.Context, config Config) *Log {
 	return &Log{config: config, life: life, turn: make(chan struct{}, 1), last: config.After, refusal: errUnclaimed}
 }
 
-// Append commits a record, in one object with those of concurrent callers, and
-// returns after Apply has seen it. Once its put has begun, ctx cannot stop it.
-func (l *Log) Append(ctx context.Context, record Record) error {
+// Append commits records, in one object with those of concurrent callers, and
+// returns after Apply has seen them. Once its put has begun, ctx cannot stop it.
+func (l *Log) Append(ctx context.Context, records ...Record) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	own := &request{record: record, result: make(chan error, 1)}
+	own := &request{records: records, result: make(chan error, 1)}
 	l.mu.Lock()
 	l.queue = append(l.queue, own)
 	l.mu.Unlock()
@@ -118,7 +118,10 @@ func (l *Log) takeGroup() []*request {
 	defer l.mu.Unlock()
 	count, size := 0, 0
 	for _, r := range l.queue {
-		if size += len(r.record.Payload); count > 0 && size > maxGroupBytes {
+		for _, record := range r.records {
+			size += len(record.Payload)
+		}
+		if count > 0 && size > maxGroupBytes {
 			break
 		}
 		count++
@@ -130,9 +133,9 @@ func (l *Log) takeGroup() []*request {
 
 func (l *Log) commitGroup() {
 	group := l.takeGroup()
-	records := make([]Record, len(group))
-	for i, r := range group {
-		records[i] = r.record
+	var records []Record
+	for _, r := range group {
+		records = append(records, r.records...)
 	}
 	err := l.commit(l.life, records)
 	for _, r := range group {

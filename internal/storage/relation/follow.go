@@ -1,0 +1,68 @@
+package relation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/storage/wal"
+)
+
+// Follow passes the commits after a position to visit, and returns when it has had them all.
+// From then on visit is called for each new commit, in order, once it is durable and before it is
+// acknowledged. It may block, which holds writers back, and must not write or take a checkpoint.
+// A store has one follower. After an error it has none.
+func (s *Store) Follow(ctx context.Context, after uint64, visit func(*Commit)) error {
+	if err := s.enter(); err != nil {
+		return err
+	}
+	defer s.working.Done()
+	return s.maintenance.with(ctx, func() error {
+		return s.flushing.with(ctx, func() error {
+			switch {
+			case s.follower != nil:
+				return errors.New("the store already has a follower")
+			case after > s.current.Position:
+				return fmt.Errorf("cannot follow from position %d: the log ends at %d", after, s.current.Position)
+			}
+			s.delivering.Lock()
+			defer s.delivering.Unlock()
+			for number := objectsThrough(after) + 1; number <= objectsThrough(s.current.Position); number++ {
+				if err := s.retell(ctx, number, after, visit); err != nil {
+					return fmt.Errorf("follow from position %d: %w", after, err)
+				}
+			}
+			s.follower = visit
+			return nil
+		})
+	})
+}
+
+func (s *Store) retell(ctx context.Context, number, after uint64, visit func(*Commit)) error {
+	object, err := wal.Read(ctx, s.objects, number)
+	if errors.Is(err, objstore.ErrNotFound) {
+		return fmt.Errorf("the log is no longer kept that far back: %w", err)
+	} else if err != nil {
+		return err
+	}
+	steps, err := opsOf(object)
+	if err != nil {
+		return err
+	}
+	commits, err := commitsOf(object, steps)
+	for _, c := range commits {
+		if c.Position > after {
+			visit(c)
+		}
+	}
+	return err
+}
+
+// Retain keeps the log after a position, and lets the rest go once a checkpoint covers it.
+// Until the first call all of it is kept. math.MaxUint64 keeps none.
+func (s *Store) Retain(position uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.retained = position
+}
