@@ -35,7 +35,7 @@ func sample(shape []int, n int) *column.Changes {
 	rows := newBatch(len(shape))
 	for ; rows.Rows < n; rows.Rows++ {
 		for i, size := range shape {
-			value := column.IntValue(rand.Int64N(1 << (12 * (i + 1))))
+			value := column.IntValue(rand.Int64N(1 << (12 * (i%4 + 1))))
 			if size > 0 {
 				value = column.StringValue(strings.Repeat("x", size/2+rand.IntN(size)))
 			}

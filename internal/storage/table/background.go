@@ -90,6 +90,12 @@ func (s *Store) backgroundJobs() []job {
 			return true, s.sealNext(ctx)
 		}},
 		{run: s.floorsJob()},
+		{run: func(ctx context.Context) (bool, error) {
+			if !s.claimed.Load() {
+				return false, nil
+			}
+			return false, s.followHold(ctx)
+		}},
 		{run: s.untilDone(s.purgeNext)},
 		{run: func(ctx context.Context) (bool, error) { return false, s.collect(ctx) }},
 		{run: s.untilDone(func(ctx context.Context) (bool, error) { return s.compactNext(ctx, false) })},

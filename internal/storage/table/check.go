@@ -115,7 +115,7 @@ func (c *checker) checkSegments(ctx context.Context, m manifest.Manifest[state])
 		seen.add(d.Seq)
 	}
 	for _, entry := range m.State.Segments {
-		if entry.Info.MaxTime < floors.floor(entry.Table).Time {
+		if floors.mayDrop(&entry) {
 			continue // A marker has expired it, so it may be gone.
 		}
 		c.Rows += int64(entry.Info.Rows)

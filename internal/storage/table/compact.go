@@ -77,7 +77,7 @@ func (s *Store) mergeDecoded(ctx context.Context, current *catalog, inputs []*se
 		batches, size = append(batches, decoded...), size+input.Info.DecodedSize
 	}
 	id := inputs[0].Table
-	return s.writeLive(ctx, id, batches, size, s.newMask(current, id, current.pending), current.Seq)
+	return s.writeLive(ctx, id, batches, size, s.reclaimMask(current.removals, id, current.pending), current.clearedThrough())
 }
 
 // compactionClass is what segments must share to be folded together.

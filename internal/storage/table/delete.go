@@ -13,6 +13,8 @@ import (
 const (
 	// maxPendingDeletes bounds the filters that a query may have to run on a block.
 	maxPendingDeletes = 32
+	// holdPoll is how often a delete that finds too many pending looks at the hold again.
+	holdPoll = 20 * time.Millisecond
 	// MaxConditionBytes bounds a delete's filter and text together, which manifests repeat while it is pending.
 	MaxConditionBytes = 512 << 10
 )
@@ -109,6 +111,10 @@ func (s *Store) commitDelete(ctx context.Context, rec *deleteRecord) error {
 			return err
 		}
 		if rec.found.rows > 0 || s.mayEraseHidden(ctx, rec) {
+			var err error
+			if rec.floor, err = s.floorForDelete(ctx, rec.table); err != nil {
+				return err
+			}
 			return s.log.Append(ctx, rec.encode())
 		}
 		// It takes effect at its last snapshot, so rows committed since come after it.
@@ -140,6 +146,10 @@ func (s *Store) mayEraseHidden(ctx context.Context, rec *deleteRecord) bool {
 func (s *Store) makeRoomForDelete(ctx context.Context) error {
 	deadline := time.Now().Add(s.options.RoomWait)
 	for more := true; len(s.currentView().pendingDeletes()) >= maxPendingDeletes; {
+		if v := s.currentView(); !more && v.catalog.Released < v.catalog.Seq && ctx.Err() == nil {
+			time.Sleep(holdPoll) // The hold may pass them soon.
+			more = true
+		}
 		if !more || time.Now().After(deadline) {
 			return fmt.Errorf("%w: %d earlier deletes are still being applied", ErrOverloaded, maxPendingDeletes)
 		}
@@ -254,5 +264,5 @@ func (s *Store) addDelete(v view, rec *deleteRecord) {
 	h := v.active
 	h.Seq++
 	rec.seq = h.Seq
-	h.deletes = append(h.deletes, Delete{Seq: h.Seq, Table: rec.table, Times: rec.found.times, Pending: rec.condition})
+	h.deletes = append(h.deletes, Delete{Seq: h.Seq, Table: rec.table, Times: rec.found.times, Floor: rec.floor, Pending: rec.condition})
 }

@@ -10,15 +10,24 @@ import (
 
 // mask tells the dead rows of one table, deleted or expired, from the live ones.
 type mask struct {
-	floor   int64
-	deletes []Delete // all pending
-	cache   *matchCache
+	floor int64
+	// heldFrom, unless zero, is the first number of the rows that the floor spares.
+	heldFrom uint64
+	deletes  []Delete // all pending
+	cache    *matchCache
 }
 
 func (s *Store) newMask(c *catalog, id ID, pending []Delete) mask {
-	m := mask{floor: c.floor(id).Time, cache: &s.matches}
+	m := s.maskOf(id, pending, 0, math.MaxUint64)
+	m.floor = c.floor(id).Time
+	return m
+}
+
+// maskOf has a table's deletes numbered in (from, to], and no floor.
+func (s *Store) maskOf(id ID, pending []Delete, from, to uint64) mask {
+	m := mask{floor: column.MinTime, cache: &s.matches}
 	for _, d := range pending {
-		if d.Table == id {
+		if d.Table == id && from < d.Seq && d.Seq <= to {
 			m.deletes = append(m.deletes, d)
 		}
 	}
@@ -36,10 +45,12 @@ func (m mask) within(file *segmentFile) mask {
 // spares reports whether all rows from this time on are live.
 func (m mask) spares(minTime int64) bool { return len(m.deletes) == 0 && minTime >= m.floor }
 
+func (m mask) holds(seq uint64) bool { return m.heldFrom != 0 && seq >= m.heldFrom }
+
 // live returns the live rows of a block, unless it is whole.
 func (m mask) live(ctx context.Context, block column.Block, keys *rowKeys) (rows []uint16, whole bool, err error) {
 	bounds := block.Bounds()
-	if bounds.MaxTime < m.floor {
+	if bounds.MaxTime < m.floor && !m.holds(bounds.MaxSeq) {
 		return nil, false, nil
 	}
 	var deleted rowSet
@@ -68,7 +79,7 @@ func (m mask) live(ctx context.Context, block column.Block, keys *rowKeys) (rows
 	}
 	rows = make([]uint16, 0, bounds.Rows)
 	for row, time := range keys.times {
-		if time >= m.floor && !deleted.has(row) {
+		if (time >= m.floor || m.holds(uint64(keys.seqs[row]))) && !deleted.has(row) {
 			rows = append(rows, uint16(row))
 		}
 	}
@@ -86,6 +97,22 @@ func (m mask) aboveFloor(sel column.Selection) column.Selection {
 		sel.Times = sel.Times.Subtract(column.Ranges{{Start: math.MinInt64, End: m.floor}})
 	}
 	return sel
+}
+
+// blocks returns the rows of a table that m leaves, in blocks whose bounds meet sel.
+// It skips the segments that hold no row up to a number.
+func (m mask) blocks(ctx context.Context, v view, id ID, sel column.Selection, through uint64) (blocks []column.Block, err error) {
+	if sel = m.aboveFloor(sel); sel.AfterSeq < v.catalog.Seq {
+		for _, entry := range v.catalog.tables[id] {
+			if !entry.mayHold(&sel) || entry.file.Info.MinSeq > through {
+				continue
+			}
+			if blocks, err = m.appendSealed(ctx, blocks, entry.file, &sel); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return m.appendUnsealed(ctx, blocks, v, id, &sel)
 }
 
 // appendSealed appends the live rows of a segment, in blocks whose bounds meet sel.
@@ -122,10 +149,8 @@ func (m mask) hide(ctx context.Context, blocks []column.Block, from int, sel *co
 			return nil, err
 		case whole:
 			kept = append(kept, block)
-		case len(rows) > 0:
-			if masked := newMaskedBlock(block, rows, keys); sel.MayHold(masked.bounds) {
-				kept = append(kept, masked)
-			}
+		default:
+			kept = appendMasked(kept, block, rows, keys, sel)
 		}
 	}
 	return kept, nil
@@ -184,14 +209,21 @@ type maskedBlock struct {
 	bounds column.Bounds
 }
 
-func newMaskedBlock(block column.Block, rows []uint16, keys rowKeys) *maskedBlock {
+// appendMasked appends some rows of a block, if there are any and their bounds meet sel.
+func appendMasked(dst []column.Block, block column.Block, rows []uint16, keys rowKeys, sel *column.Selection) []column.Block {
+	if len(rows) == 0 {
+		return dst
+	}
 	b := block.Bounds()
 	b.Rows, b.MinTime, b.MaxTime, b.MinSeq, b.MaxSeq = len(rows), b.MaxTime, b.MinTime, b.MaxSeq, b.MinSeq
 	for _, row := range rows {
 		time, seq := keys.times[row], uint64(keys.seqs[row])
 		b.MinTime, b.MaxTime, b.MinSeq, b.MaxSeq = min(b.MinTime, time), max(b.MaxTime, time), min(b.MinSeq, seq), max(b.MaxSeq, seq)
 	}
-	return &maskedBlock{block, rows, b}
+	if !sel.MayHold(b) {
+		return dst
+	}
+	return append(dst, &maskedBlock{block, rows, b})
 }
 
 func (b *maskedBlock) Len() int { return len(b.rows) }

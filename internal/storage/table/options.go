@@ -38,6 +38,10 @@ type Options struct {
 	Retention []Limit
 	// CompileFilter reads Condition.Filter. Without it, deletes go by time alone.
 	CompileFilter func(filter []byte) (Filter, error)
+	// Hold returns the lowest number from which Snapshot.Added and Removed must still work, also after
+	// a crash, or math.MaxUint64. It is called from Open on, by any goroutine, and must not wait for
+	// the store. Lowering it brings nothing back, so a new reader lowers it before its first snapshot.
+	Hold func() uint64
 	// Now is the clock for SealAge, Retention and the expiry of keys. Default time.Now.
 	Now func() time.Time
 	// Logger is told of background failures. The default discards them.

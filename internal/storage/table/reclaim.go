@@ -66,7 +66,10 @@ func (s *Store) purgeNext(ctx context.Context) (bool, error) {
 	if err := s.claim(ctx); err != nil {
 		return false, err
 	}
-	more, err := s.purgeOne(ctx, s.currentView().catalog)
+	more, err := false, s.followHold(ctx)
+	if err == nil {
+		more, err = s.purgeOne(ctx, s.currentView().catalog)
+	}
 	if err != nil {
 		err = fmt.Errorf("remove deleted or expired rows: %w", err)
 		s.noteFailure(&s.counters.RewriteFailures, err)
@@ -77,6 +80,9 @@ func (s *Store) purgeNext(ctx context.Context) (bool, error) {
 
 func (s *Store) purgeOne(ctx context.Context, current *catalog) (bool, error) {
 	for _, d := range current.pending {
+		if d.Seq > current.Released {
+			break
+		}
 		awaited := false
 		for _, file := range current.segments {
 			if !file.awaits(&d) {
@@ -85,7 +91,7 @@ func (s *Store) purgeOne(ctx context.Context, current *catalog) (bool, error) {
 			if awaited = true; d.Seq > file.stuck {
 				err := s.clearSegment(ctx, current, file)
 				if isCorrupt(err) {
-					file.damaged, file.stuck = true, current.Seq
+					file.damaged, file.stuck = true, current.clearedThrough()
 				}
 				return true, err
 			}
@@ -104,7 +110,7 @@ func (s *Store) purgeOne(ctx context.Context, current *catalog) (bool, error) {
 // clearSegment applies the pending deletes to a segment. It first reads only the
 // columns of their filters, since most segments keep all their rows or none.
 func (s *Store) clearSegment(ctx context.Context, current *catalog, file *segmentFile) error {
-	m := s.newMask(current, file.Table, current.pending).within(file)
+	m := s.reclaimMask(current.removals, file.Table, current.pending).within(file)
 	dead := 0 // by the delete that removes most
 	if m.empties(file) {
 		dead = file.Info.Rows
@@ -118,7 +124,7 @@ func (s *Store) clearSegment(ctx context.Context, current *catalog, file *segmen
 	}
 	switch dead {
 	case 0:
-		file.cleared.Store(current.Seq)
+		file.cleared.Store(current.clearedThrough())
 		return nil
 	case file.Info.Rows:
 		return s.publish(ctx, current.with(without(current.segments, []*segmentFile{file}), uint64(file.Info.Rows)))
@@ -162,8 +168,8 @@ func (s *Store) pickExpired(ctx context.Context, current *catalog) (best *segmen
 	exceeded := slices.DeleteFunc(slices.Clone(s.options.Retention), func(l Limit) bool { return current.excess(l) <= 0 })
 	mostDead := -1.0
 	for _, file := range current.segments {
-		floor := current.floor(file.Table).Time
-		if file.damaged || file.Info.MinTime >= floor {
+		floor := current.reclaimFloor(file.Table)
+		if file.damaged || file.Info.MinTime >= floor || file.Info.MaxSeq > current.Released {
 			continue
 		}
 		quantiles, err := file.timeQuantiles(ctx)

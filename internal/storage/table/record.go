@@ -35,6 +35,7 @@ type rowsRecord struct {
 type deleteRecord struct {
 	table     ID
 	condition *Condition
+	floor     int64
 	found     tally // logged without its count
 
 	seq uint64 // set when the record is applied
@@ -63,7 +64,7 @@ func (rec *deleteRecord) encode() wal.Record {
 	data := appendRange(appendID(nil, rec.table), c.Times)
 	data = codec.AppendString(codec.AppendString(data, string(c.Filter)), c.Text)
 	data = appendRange(binary.AppendUvarint(data, rec.found.seq), rec.found.times)
-	return wal.Record{Type: recordDelete, Payload: data, Value: rec}
+	return wal.Record{Type: recordDelete, Payload: binary.AppendVarint(data, rec.floor), Value: rec}
 }
 
 // decodeCommit returns every record of a log object, or none.
@@ -106,6 +107,7 @@ func readDelete(r *codec.Reader) *deleteRecord {
 		table:     readID(r),
 		condition: &Condition{Times: readRange(r), Filter: []byte(r.Text()), Text: r.Text()},
 		found:     tally{seq: r.Uvarint(), times: readRange(r)},
+		floor:     r.Varint(),
 	}
 }
 

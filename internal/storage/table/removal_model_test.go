@@ -59,9 +59,14 @@ type modelRow struct {
 // liveRows reads a snapshot by id, and fails on a block that breaks its contract.
 func liveRows(t testing.TB, snapshot *Snapshot, sel column.Selection) map[int]modelRow {
 	t.Helper()
+	return rowsOf(t, snapshot, sel, func(table ID) ([]column.Block, error) { return snapshot.Blocks(t.Context(), table, sel) })
+}
+
+func rowsOf(t testing.TB, snapshot *Snapshot, sel column.Selection, read func(ID) ([]column.Block, error)) map[int]modelRow {
+	t.Helper()
 	found := map[int]modelRow{}
 	for _, table := range snapshot.Tables() {
-		blocks, err := snapshot.Blocks(t.Context(), table, sel)
+		blocks, err := read(table)
 		must(t, err)
 		for _, block := range blocks {
 			var keys rowKeys
@@ -106,8 +111,9 @@ type model struct {
 	rows    map[int]modelRow
 	floors  map[ID]int64
 	deleted map[uint64][]modelRow // by the number of the delete
-	nextID  int
-	seq     uint64
+	ledger
+	nextID int
+	seq    uint64
 }
 
 var modelTables = []ID{logs, {"L", "audit"}, metrics}
@@ -118,7 +124,11 @@ func (m *model) open() {
 	if m.IntN(4) == 0 {
 		limits = append(limits, Limit{Bytes: 12 << 10})
 	}
-	m.store = open(m, m.objects, clocked(&m.now, limits...))
+	options := clocked(&m.now, limits...)
+	if m.held {
+		options.Hold = func() uint64 { return m.hold }
+	}
+	m.store = open(m, m.objects, options)
 }
 
 func (m *model) someTime() int64 { return m.now - m.Int64N(100)*hour }
@@ -138,6 +148,7 @@ func (m *model) write() {
 		} else {
 			m.seq++
 			m.rows[m.nextID+i] = modelRow{w.Table, time, m.seq}
+			m.written[m.nextID+i] = m.rows[m.nextID+i]
 		}
 	}
 	m.nextID += n
@@ -160,6 +171,7 @@ func (m *model) delete() {
 	for id, row := range m.rows {
 		if row.table == table && id%divisor == 0 && c.Times.Start <= row.time && row.time < c.Times.End {
 			m.deleted[m.seq] = append(m.deleted[m.seq], row)
+			m.removedBy[id] = m.seq
 			delete(m.rows, id)
 		}
 	}
@@ -261,6 +273,7 @@ func TestDeletesAndFloorsMatchAModel(t *testing.T) {
 			m := &model{
 				T: t, Rand: rand.New(rand.NewPCG(seed, 0)), objects: objstore.NewMemory(), now: noon,
 				rows: map[int]modelRow{}, floors: map[ID]int64{}, deleted: map[uint64][]modelRow{},
+				ledger: ledger{held: seed%2 == 1, written: map[int]modelRow{}, removedBy: map[int]uint64{}},
 			}
 			m.open()
 			old, oldRows := m.store.Snapshot(), map[int]modelRow{}
@@ -269,6 +282,7 @@ func TestDeletesAndFloorsMatchAModel(t *testing.T) {
 				snapshot := m.store.Snapshot()
 				m.followFloors(snapshot, raised)
 				m.verify(snapshot)
+				m.verifyDifferences(snapshot)
 				if old.store == m.store && !maps.Equal(liveRows(t, old, everything), oldRows) {
 					t.Fatal("an earlier snapshot changed")
 				}
@@ -278,6 +292,7 @@ func TestDeletesAndFloorsMatchAModel(t *testing.T) {
 				snapshot.Release()
 			}
 			old.Release()
+			m.hold = m.seq
 			must(t, m.store.Close(t.Context()))
 			if wantTidy(t, m.objects); m.store.Stats().PendingDeletes != 0 {
 				t.Fatalf("%+v", m.store.Stats())

@@ -17,7 +17,9 @@ type Delete struct {
 	Table ID     `json:"table"`
 	// Times holds every row that it hid. It is empty if there was none.
 	Times column.Range `json:"times"`
-	// Pending is nil once no segment holds its rows, as a filter often quotes what it deletes.
+	// Floor is the table's floor when it was committed.
+	Floor int64 `json:"floor"`
+	// Pending is nil once it is released and no segment holds its rows, as a filter often quotes what it deletes.
 	Pending *Condition `json:"pending,omitempty"`
 }
 
@@ -31,6 +33,7 @@ type floor struct {
 
 // removals is what a catalog knows of deletes and retention. Its slices never change.
 type removals struct {
+	hold
 	Floors  []floor  `json:"floors,omitempty"`  // sorted by table
 	Deletes []Delete `json:"deletes,omitempty"` // sorted by number
 	// Forgotten is the number of the last delete that was dropped from Deletes.
@@ -63,10 +66,10 @@ func (r removals) raised(floors []floor) removals {
 	return r
 }
 
-// dropExpired takes away the segments that lie wholly below their floor.
+// dropExpired takes away the segments that lie wholly below their floor, unless they are held.
 func (c *catalog) dropExpired() {
 	c.segments = slices.DeleteFunc(slices.Clone(c.segments), func(file *segmentFile) bool {
-		expired := file.Info.MaxTime < c.floor(file.Table).Time
+		expired := c.mayDrop(&file.segmentEntry)
 		if expired {
 			c.Unstored += uint64(file.Info.Rows)
 		}
@@ -80,7 +83,7 @@ func (c *catalog) settleDeletes() {
 	var kept []Delete
 	for _, d := range c.Deletes {
 		switch {
-		case d.Pending != nil && slices.ContainsFunc(c.segments, func(file *segmentFile) bool { return file.awaits(&d) }):
+		case d.Pending != nil && (d.Seq > c.Released || slices.ContainsFunc(c.segments, func(file *segmentFile) bool { return file.awaits(&d) })):
 			c.pending = append(c.pending, d)
 		case excess > 0:
 			c.Forgotten, excess = max(c.Forgotten, d.Seq), excess-1

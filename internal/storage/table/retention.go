@@ -128,7 +128,15 @@ func (s *Store) commitFloors(ctx context.Context, byAge bool) error {
 	if refusal != nil && !errors.Is(refusal, ErrFull) {
 		return refusal
 	}
+	if s.options.Hold != nil {
+		// A delete in doubt must pin its rows before the floor passes them.
+		if err := s.log.Settle(s.life); err != nil {
+			return err
+		}
+	}
 	v, report := s.currentView(), newSizeReport()
+	current := v.catalog
+	v.catalog = current.withHold(s.holdOver(v))
 	next, err := s.applyLimits(ctx, v, byAge, report)
 	if err != nil {
 		return err
@@ -140,6 +148,11 @@ func (s *Store) commitFloors(ctx context.Context, byAge bool) error {
 		refusal = s.publish(ctx, next)
 	}
 	if errors.Is(refusal, ErrFull) {
+		// A marker records no hold, so the manifest's stands, and a floor that needs a pin must wait.
+		next = current.withFloors(slices.DeleteFunc(slices.Clone(next.Floors), func(f floor) bool { return next.reclaimFloor(f.Table) < f.Time }))
+		if next == current {
+			return refusal
+		}
 		refusal = s.publishByMarkers(ctx, next)
 	}
 	if refusal == nil {

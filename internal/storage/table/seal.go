@@ -91,11 +91,12 @@ func (s *Store) freeze() (view, map[keyHash]keyEntry) {
 
 func (s *Store) sealFrozen(ctx context.Context, v view, keys map[keyHash]keyEntry) error {
 	segments, removed := slices.Clone(v.catalog.segments), v.catalog.removals
+	removed.hold = s.holdOver(v)
 	removed.Deletes = slices.Concat(removed.Deletes, v.frozen.deletes)
 	removed.Unstored += uint64(len(v.frozen.deletes))
 	for _, id := range slices.SortedFunc(maps.Keys(v.frozen.tables), compareIDs) {
 		batches := slices.Concat(v.frozen.tables[id].large, v.frozen.tables[id].small)
-		written, dead, err := s.writeLive(ctx, id, batches, totalBytes(batches), s.newMask(v.catalog, id, v.frozen.deletes), v.frozen.Seq)
+		written, dead, err := s.writeLive(ctx, id, batches, totalBytes(batches), s.reclaimMask(removed, id, v.frozen.deletes), min(v.frozen.Seq, removed.Released))
 		if err != nil {
 			return err
 		}

@@ -93,7 +93,7 @@ func (s *Store) mergeSeries(ctx context.Context, current *catalog, files []*segm
 	inputs := make([]series.Input, len(files))
 	for i, file := range files {
 		inputs[i].File, removed = s.storedFile(file.segmentEntry), removed+uint64(file.Info.Rows)
-		if m := s.newMask(current, id, current.pending).within(file); !m.spares(file.Info.MinTime) {
+		if m := s.reclaimMask(current.removals, id, current.pending).within(file); !m.spares(file.Info.MinTime) {
 			inputs[i].Drops = m.dead
 		}
 	}
@@ -113,7 +113,7 @@ func (s *Store) mergeSeries(ctx context.Context, current *catalog, files []*segm
 	if err != nil {
 		return nil, 0, err
 	}
-	file.cleared.Store(current.Seq)
+	file.cleared.Store(current.clearedThrough())
 	return []*segmentFile{file}, removed - uint64(info.Rows), nil
 }
 

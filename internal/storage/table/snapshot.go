@@ -65,19 +65,8 @@ func (s *Snapshot) Seq() uint64 { return s.view.active.Seq }
 
 // Blocks returns the live rows of a table, in blocks whose bounds meet sel: those
 // of segments in file order, then those of the head. An unknown table has none.
-func (s *Snapshot) Blocks(ctx context.Context, id ID, sel column.Selection) (blocks []column.Block, err error) {
-	m := s.store.newMask(s.view.catalog, id, s.view.pendingDeletes())
-	if sel = m.aboveFloor(sel); sel.AfterSeq < s.view.catalog.Seq {
-		for _, entry := range s.view.catalog.tables[id] {
-			if !entry.mayHold(&sel) {
-				continue
-			}
-			if blocks, err = m.appendSealed(ctx, blocks, entry.file, &sel); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return m.appendUnsealed(ctx, blocks, s.view, id, &sel)
+func (s *Snapshot) Blocks(ctx context.Context, id ID, sel column.Selection) ([]column.Block, error) {
+	return s.store.newMask(s.view.catalog, id, s.view.pendingDeletes()).blocks(ctx, s.view, id, sel, s.Seq())
 }
 
 // Tables returns the tables that store rows, live or not, sorted.

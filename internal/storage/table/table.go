@@ -10,6 +10,7 @@
 //     once. The head holds exactly the rest.
 //   - A row is dead once a later delete matches it or its table's floor passes it.
 //     Snapshots hide dead rows, so removing them from storage changes no answer.
+//   - Dead rows stay stored while a difference from Options.Hold on needs them.
 //   - What a snapshot sees is immutable. Each change publishes a new view.
 //   - An object is deleted only when neither a snapshot nor a manifest that may
 //     be the highest refers to it, or when a marker has expired all its rows.
