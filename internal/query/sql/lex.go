@@ -1,0 +1,263 @@
+package sql
+
+import "strings"
+
+// The lexer serves what must be known before the parser runs, or without its cost: where statements end, how
+// deep they nest, and the rows of a plain INSERT. It finds no errors; the parser does.
+
+type tokenKind uint8
+
+const (
+	endToken tokenKind = iota
+	wordToken
+	numberToken
+	stringToken // in plain single quotes
+	quotedToken // any other string, or a quoted name
+	paramToken
+	symbolToken // one byte
+)
+
+type token struct {
+	kind       tokenKind
+	start, end int32
+}
+
+type lexer struct {
+	text string
+	at   int
+}
+
+func (l *lexer) textOf(t token) string { return l.text[t.start:t.end] }
+
+func (l *lexer) is(t token, spelling string) bool {
+	return int(t.end-t.start) == len(spelling) && strings.EqualFold(l.textOf(t), spelling)
+}
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+func startsWord(c byte) bool { return c|0x20-'a' < 26 || c == '_' || c >= 0x80 }
+
+func (l *lexer) peek(ahead int) byte {
+	if l.at+ahead < len(l.text) {
+		return l.text[l.at+ahead]
+	}
+	return 0
+}
+
+func (l *lexer) skipWhile(test func(byte) bool) {
+	for l.at < len(l.text) && test(l.text[l.at]) {
+		l.at++
+	}
+}
+
+func (l *lexer) next() token {
+	l.skipSpace()
+	start, kind := l.at, symbolToken
+	switch c := l.peek(0); {
+	case l.at == len(l.text):
+		kind = endToken
+	case c == '\'':
+		kind = l.quoted(stringToken)
+	case c == '"':
+		kind = l.quoted(quotedToken)
+	case isDigit(c) || c == '.' && isDigit(l.peek(1)):
+		kind = l.number()
+	case c|0x20 == 'e' && l.peek(1) == '\'':
+		kind = l.escaped()
+	case startsWord(c):
+		l.skipWhile(func(c byte) bool { return startsWord(c) || isDigit(c) || c == '$' })
+		kind = wordToken
+	case c == '$':
+		kind = l.dollar()
+	default:
+		l.at++
+	}
+	return token{kind, int32(start), int32(l.at)}
+}
+
+func (l *lexer) skipSpace() {
+	for {
+		switch c := l.peek(0); {
+		case c == ' ' || c >= '\t' && c <= '\r':
+			l.at++
+		case c == '-' && l.peek(1) == '-':
+			l.skipWhile(func(c byte) bool { return c != '\n' && c != '\r' })
+		case c != '/' || l.peek(1) != '*' || !l.skipComment():
+			return
+		}
+	}
+}
+
+// skipComment leaves a comment that does not end for the parser to report.
+func (l *lexer) skipComment() bool {
+	for depth, at := 0, l.at; at+1 < len(l.text); {
+		switch l.text[at : at+2] {
+		case "/*":
+			depth, at = depth+1, at+2
+		case "*/":
+			if depth, at = depth-1, at+2; depth == 0 {
+				l.at = at
+				return true
+			}
+		default:
+			at++
+		}
+	}
+	l.at = len(l.text) - 1
+	return false
+}
+
+func (l *lexer) quoted(kind tokenKind) tokenKind {
+	for quote := l.peek(0); l.peek(0) == quote; {
+		length := strings.IndexByte(l.text[l.at+1:], quote)
+		if length < 0 {
+			l.at = len(l.text)
+			return quotedToken
+		}
+		l.at += length + 2
+	}
+	return kind
+}
+
+// escaped reads a string with backslashes, and those that continue it on later lines.
+func (l *lexer) escaped() tokenKind {
+	for l.at += 2; l.at < len(l.text); l.at++ {
+		if c := l.peek(0); c == '\\' {
+			l.at++
+		} else if c == '\'' {
+			after := lexer{l.text, l.at + 1}
+			if after.skipSpace(); after.peek(0) != '\'' {
+				l.at++
+				return quotedToken
+			}
+			l.at = after.at
+		}
+	}
+	l.at = len(l.text)
+	return quotedToken
+}
+
+func (l *lexer) number() tokenKind {
+	if l.skipWhile(isDigit); l.peek(0) == '.' {
+		l.at++
+		l.skipWhile(isDigit)
+	}
+	if sign := l.peek(1) == '+' || l.peek(1) == '-'; l.peek(0)|0x20 == 'e' && (isDigit(l.peek(1)) || sign && isDigit(l.peek(2))) {
+		l.at += 2
+		l.skipWhile(isDigit)
+	}
+	return numberToken
+}
+
+func (l *lexer) dollar() tokenKind {
+	start := l.at
+	if l.at++; isDigit(l.peek(0)) {
+		l.skipWhile(isDigit)
+		return paramToken
+	}
+	if l.skipWhile(func(c byte) bool { return startsWord(c) || isDigit(c) }); l.peek(0) != '$' {
+		l.at = start + 1
+		return symbolToken
+	}
+	l.at++
+	if length := strings.Index(l.text[l.at:], l.text[start:l.at]); length >= 0 {
+		l.at += length + l.at - start
+	} else {
+		l.at = len(l.text)
+	}
+	return quotedToken
+}
+
+// seek returns the first token outside parentheses that passes a test, or one that closes a parenthesis opened earlier, or the end.
+func (l *lexer) seek(test func(token) bool) token {
+	for depth := 0; ; {
+		t := l.next()
+		if t.kind == endToken || depth == 0 && (test(t) || l.is(t, ")")) {
+			return t
+		} else if l.is(t, "(") || l.is(t, "[") {
+			depth++
+		} else if l.is(t, ")") || l.is(t, "]") {
+			depth--
+		}
+	}
+}
+
+// seekWord is seek for a keyword.
+func (l *lexer) seekWord(word string) token {
+	return l.seek(func(t token) bool { return l.is(t, word) })
+}
+
+// nesting is an upper bound on the depth of a statement's tree, found from its tokens.
+type nesting struct {
+	open    []bracket
+	deepest int
+}
+
+// bracket is the inside of parentheses, square brackets or a CASE.
+type bracket struct {
+	outside int  // depth of what it is within
+	chain   int  // joins and set operations, each of which nests all before it
+	run     int  // tokens since the last that separates the items of a list
+	inner   int  // depth of the deepest bracket in this run
+	longest int  // of the runs, with their brackets
+	between bool // the next AND separates nothing
+	byWord  bool // END closes it
+}
+
+func (n *nesting) add(l *lexer, t token) {
+	if n.open == nil {
+		n.open = make([]bracket, 1, 8)
+	}
+	b := &n.open[len(n.open)-1]
+	b.run++
+	var lower [len("intersect")]byte
+	spelling := lower[:0]
+	if (t.kind == wordToken || t.kind == symbolToken) && int(t.end-t.start) <= len(lower) {
+		for _, c := range []byte(l.textOf(t)) {
+			if c-'A' < 26 {
+				c |= 0x20
+			}
+			spelling = append(spelling, c)
+		}
+	}
+	switch string(spelling) {
+	case "(", "[", "case", "atomic":
+		if t.kind == symbolToken || !isName(l.text[:t.start], string(spelling)) {
+			n.open = append(n.open, bracket{outside: b.outside + b.chain + b.run, byWord: t.kind == wordToken})
+		}
+	case ")", "]", "end":
+		for len(n.open) > 1 && (t.kind == symbolToken || b.byWord) {
+			closed := *b
+			n.open = n.open[:len(n.open)-1]
+			b = &n.open[len(n.open)-1]
+			if b.inner = max(b.inner, closed.chain+closed.longest); t.kind == wordToken || !closed.byWord {
+				break
+			}
+		}
+	case "join", "union", "intersect", "except":
+		b.chain, b.run, b.inner = b.chain+1, 0, 0
+	case "between":
+		b.between = true
+	case "and":
+		if !b.between && !isName(l.text[:t.start], "and") {
+			b.run, b.inner = 0, 0
+		}
+		b.between = false
+	case ",", "or", "when":
+		if t.kind == symbolToken || !isName(l.text[:t.start], "or") {
+			b.run, b.inner = 0, 0
+		}
+	}
+	b.longest = max(b.longest, b.run+b.inner)
+	n.deepest = max(n.deepest, b.outside+b.chain+b.longest)
+}
+
+// isName reports whether a keyword that follows some text is used as a name.
+func isName(before, word string) bool {
+	before = strings.TrimRight(before, " \t\r\n")
+	endsWith := func(suffix string) bool {
+		at := len(before) - len(suffix)
+		return at >= 0 && strings.EqualFold(before[at:], suffix) && (at == 0 || !startsWord(before[at-1]))
+	}
+	return strings.HasSuffix(before, ".") || endsWith("as") || word == "atomic" && !endsWith("begin")
+}
