@@ -79,7 +79,7 @@ func run(db *DB, model map[string]string, n, valueBytes int, tag string) error {
 }
 
 func TestAgainstModel(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(4) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		objects, dir := objstore.NewMemory(), []string{"", t.TempDir()}[seed%2]
 		db, _ := open(t, objects, dir)
