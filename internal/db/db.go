@@ -1,5 +1,5 @@
-// Package db opens the parts of a Weir database and joins them: the store, the
-// summaries in front of it, and the memory that writes and queries may use.
+// Package db opens the parts of a Weir database and joins them: the event tables, the
+// summaries in front of them, SQL's tables and views, and the memory that writes and queries may use.
 //
 // Invariants:
 //   - A committed write is durable, and the next query sees all of it.
@@ -11,16 +11,21 @@ package db
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime"
 	"time"
 
+	"github.com/weirdb/weir/internal/db/session"
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/scalar"
+	"github.com/weirdb/weir/internal/query/sql"
 	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/storage/relation"
 	"github.com/weirdb/weir/internal/storage/table"
 	"github.com/weirdb/weir/internal/stream/summary"
+	"github.com/weirdb/weir/internal/stream/view"
 )
 
 // Limits of Options.
@@ -44,6 +49,11 @@ const (
 	summaryShare = 16
 	writeShare   = 24
 	queryShare   = 17
+
+	// These take nothing until SQL is used. Each of two Pebble databases has pebbleShare.
+	viewStateShare = 6
+	viewQueueShare = 3
+	pebbleShare    = 5
 )
 
 // Options configures a DB. Zero selects a field's default.
@@ -56,20 +66,28 @@ type Options struct {
 	// SampleRows is the size of a sample, and of the largest scan that is not replaced by one.
 	SampleRows      int64
 	DisableSampling bool
-	Now             func() time.Time
-	Logger          *slog.Logger
+	// CheckpointEvery and ChangelogBytes are those of view.Options.
+	CheckpointEvery time.Duration
+	ChangelogBytes  int64
+	// Functions are written in Go.
+	Functions []*sql.Function
+	Now       func() time.Time
+	Logger    *slog.Logger
 
 	// Manual turns background work off, so that a test decides when it happens.
 	Manual bool
-	// SummaryBytes and BackfillRows override what Memory implies.
-	SummaryBytes int64
-	BackfillRows int
+	// These override what Memory implies.
+	SummaryBytes, ViewStateBytes int64
+	BackfillRows                 int
 }
 
 // DB is an open database. It is safe for concurrent use.
 type DB struct {
 	Store     *table.Store
 	Summaries *summary.Manager
+	Tables    *relation.Store
+	Views     *view.Runtime
+	SQL       *session.Engine
 
 	options         Options
 	writes, queries *memory.Budget
@@ -89,30 +107,43 @@ func Open(ctx context.Context, objects objstore.Store, options Options) (*DB, er
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	share := func(percent int64) int64 {
-		return (options.Memory - min(options.Memory/2, maxUncountedBytes)) / 100 * percent
-	}
-	store, err := table.Open(ctx, objects, table.Options{
-		HeadBytes: share(headShare), CacheBytes: share(cacheShare), Now: options.Now, Logger: options.Logger, Manual: options.Manual,
-		Retention: options.Retention, MaxSeries: options.MaxSeries, CompileFilter: compileFilter,
-	})
-	if err != nil {
+	db := &DB{options: options}
+	db.writes, db.queries = memory.NewBudget("writes", db.share(writeShare)), memory.NewBudget("queries", db.share(queryShare))
+	db.writers = newGate("writes", int(min(max(db.share(writeShare)/bytesPerWriter, 2), maxWriters)))
+	db.readers = newGate("queries", int(min(max(options.Memory/bytesPerReader, 2), int64(max(16, 4*runtime.GOMAXPROCS(0))))))
+	if err := db.open(ctx, objects); err != nil {
+		db.Abandon()
 		return nil, err
 	}
-	summaries, err := summary.Open(ctx, store, summary.Options{
-		Bytes: cmp.Or(options.SummaryBytes, share(summaryShare)), BackfillRows: options.BackfillRows,
+	return db, nil
+}
+
+func (db *DB) share(percent int64) int64 {
+	return (db.options.Memory - min(db.options.Memory/2, maxUncountedBytes)) / 100 * percent
+}
+
+func (db *DB) open(ctx context.Context, objects objstore.Store) (err error) {
+	options := &db.options
+	if err := db.openSQLStores(ctx, objects); err != nil {
+		return err
+	}
+	db.Store, err = table.Open(ctx, objects, table.Options{
+		HeadBytes: db.share(headShare), CacheBytes: db.share(cacheShare), Now: options.Now, Logger: options.Logger, Manual: options.Manual,
+		Retention: options.Retention, MaxSeries: options.MaxSeries, CompileFilter: compileFilter, Hold: db.Views.EventHold,
+	})
+	if err != nil {
+		return err
+	} else if err := db.openSQL(); err != nil {
+		return err
+	}
+	db.Summaries, err = summary.Open(ctx, db.Store, summary.Options{
+		Bytes: cmp.Or(options.SummaryBytes, db.share(summaryShare)), BackfillRows: options.BackfillRows,
 		Library: scalar.Lookup, Now: options.Now, Logger: options.Logger, Manual: options.Manual,
 	})
 	if err != nil {
-		store.Abandon()
-		return nil, err
+		return err
 	}
-	return &DB{
-		Store: store, Summaries: summaries, options: options,
-		writes: memory.NewBudget("writes", share(writeShare)), queries: memory.NewBudget("queries", share(queryShare)),
-		writers: newGate("writes", int(min(max(share(writeShare)/bytesPerWriter, 2), maxWriters))),
-		readers: newGate("queries", int(min(max(options.Memory/bytesPerReader, 2), int64(max(16, 4*runtime.GOMAXPROCS(0)))))),
-	}, nil
+	return db.SQL.Start(ctx)
 }
 
 // Now reads the database's clock.
@@ -121,22 +152,37 @@ func (db *DB) Now() time.Time { return db.options.Now() }
 // MemoryInUse returns what running writes and queries hold.
 func (db *DB) MemoryInUse() (writes, queries int64) { return db.writes.Used(), db.queries.Used() }
 
-// Close saves the summaries and seals the store. No call may be running or follow.
+// Close checkpoints the views and tables, saves the summaries and seals the store. No call may be running or follow.
 func (db *DB) Close(ctx context.Context) error {
+	db.SQL.Stop()
+	err := errors.Join(db.Views.Close(ctx), db.Tables.Close(ctx))
 	db.Summaries.Close(ctx)
-	return db.Store.Close(ctx)
+	return errors.Join(err, db.Store.Close(ctx))
 }
 
 // Abandon stops at once, as a crash would.
 func (db *DB) Abandon() {
-	db.Summaries.Abandon()
-	db.Store.Abandon()
+	if db.SQL != nil {
+		db.SQL.Stop()
+	}
+	if db.Views != nil {
+		db.Views.Abandon()
+	}
+	if db.Tables != nil {
+		db.Tables.Abandon()
+	}
+	if db.Summaries != nil {
+		db.Summaries.Abandon()
+	}
+	if db.Store != nil {
+		db.Store.Abandon()
+	}
 }
 
 // CheckReport is the result of Check.
 type CheckReport struct {
 	table.Report
-	Summaries int
+	Summaries, SQLObjects int
 }
 
 // Check verifies every object of a database without changing any.
@@ -151,5 +197,8 @@ func Check(ctx context.Context, objects objstore.Store) (CheckReport, error) {
 			report.Problems = append(report.Problems, table.Finding{Object: object, Message: err.Error() + "; it holds no rows and can be deleted"})
 		}
 	})
+	if err == nil {
+		err = checkSQL(ctx, objects, &report)
+	}
 	return report, err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirdb/weir/internal/db/session"
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/dql"
@@ -118,28 +119,12 @@ func (db *DB) run(ctx context.Context, q Query, answer *Answer) (err error) {
 	}
 	answer.Times, answer.Step, answer.Window = compiled.Times, compiled.Step, compiled.Window
 
-	run := &exec.Run{Account: answer.account, Sampling: db.sampling(q, compiled)}
-	uses := []*summary.Use{}
-	var snapshot *table.Snapshot
-	if q.DisableSummaries {
-		snapshot = db.Store.Snapshot()
-		defer snapshot.Release()
-	} else {
-		lease, err := db.Summaries.Begin(ctx, compiled.Plan, answer.account, run.Sampling)
-		if err != nil {
-			return err
-		}
-		defer func() { lease.Finish(q.Text, answer.Result != nil) }()
-		snapshot, run.HeadStarts, uses = lease.Snapshot, lease.HeadStarts, append(uses, lease.Uses...)
-		preferStates(run.Sampling, uses)
+	events, err := db.beginRun(ctx, compiled.Plan, q.Text, answer.account, db.sampling(q, compiled), !q.DisableSummaries)
+	if err != nil {
+		return err
 	}
-	run.Storage = summary.Storage(snapshot)
-	run.Tables = func() (tables []plan.Table) {
-		for _, id := range snapshot.Tables() {
-			tables = append(tables, plan.Table(id))
-		}
-		return tables
-	}
+	defer func() { events.Finish(answer.Result != nil) }()
+	run, uses := events.Run, events.Uses
 	if answer.Result, err = compiled.Run(ctx, run); err != nil {
 		return err
 	}
@@ -157,6 +142,32 @@ func (db *DB) run(ctx context.Context, q Query, answer *Answer) (err error) {
 	}
 	answer.noteSampling(run.Sampling)
 	return nil
+}
+
+// beginRun takes a snapshot of the event tables for a plan, with what summaries know of its aggregates.
+func (db *DB) beginRun(ctx context.Context, root plan.Node, text string, account *memory.Account, sampling *exec.Sampling, summaries bool) (*session.EventRun, error) {
+	run := &session.EventRun{Run: &exec.Run{Account: account, Sampling: sampling}, Uses: []*summary.Use{}}
+	var snapshot *table.Snapshot
+	if summaries {
+		lease, err := db.Summaries.Begin(ctx, root, account, sampling)
+		if err != nil {
+			return nil, err
+		}
+		snapshot, run.HeadStarts, run.Uses = lease.Snapshot, lease.HeadStarts, append(run.Uses, lease.Uses...)
+		run.Finish = func(succeeded bool) { lease.Finish(text, succeeded) }
+		preferStates(sampling, run.Uses)
+	} else {
+		snapshot = db.Store.Snapshot()
+		run.Finish = func(bool) { snapshot.Release() }
+	}
+	run.Storage = summary.Storage(snapshot)
+	run.Tables = func() (tables []plan.Table) {
+		for _, id := range snapshot.Tables() {
+			tables = append(tables, plan.Table(id))
+		}
+		return tables
+	}
+	return run, nil
 }
 
 // storedSources lists the sources of the tables that a plan reads, by declining each one that storage offers.

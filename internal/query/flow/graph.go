@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -116,6 +117,7 @@ type result struct {
 	eager
 	router *router
 	rows   *state.Table
+	count  atomic.Int64
 }
 
 func newResult(n *node) *result {
@@ -129,7 +131,11 @@ func newResult(n *node) *result {
 func (*result) sharesRows() {}
 
 func (r *result) push(ctx context.Context, _ int, b *batch) error {
-	keys := &r.router.keys
+	keys, added := &r.router.keys, int64(b.Rows)
+	for _, weight := range b.Weights {
+		added += weight - 1
+	}
+	r.count.Add(added)
 	return r.router.route(ctx, b, func(_ int, picked []uint16) error {
 		var buffer [binary.MaxVarintLen64]byte
 		for rows := range slices.Chunk(listed(picked, b), prefetchRows) {
@@ -157,13 +163,29 @@ func (r *result) push(ctx context.Context, _ int, b *batch) error {
 
 // Result is the rows of a view at one moment. It is safe for concurrent use.
 type Result struct {
+	Rows     int64
 	snapshot *state.Snapshot
 	width    int
 }
 
 // Result freezes the rows. Call it between steps.
 func (g *Graph) Result() *Result {
-	return &Result{g.result.rows.Snapshot(), len(g.result.router.node.names)}
+	return &Result{g.Rows(), g.result.rows.Snapshot(), len(g.result.router.node.names)}
+}
+
+// Rows counts the rows of the result.
+func (g *Graph) Rows() int64 { return g.result.count.Load() }
+
+// SetRows tells a graph over restored state how many rows that holds.
+func (g *Graph) SetRows(rows int64) { g.result.count.Store(rows) }
+
+// Columns lists the place of every column.
+func (r *Result) Columns() []int {
+	columns := make([]int, r.width)
+	for i := range columns {
+		columns[i] = i
+	}
+	return columns
 }
 
 // Scan gives emit some columns of every row. saved must read the disk as it was when the result was frozen.

@@ -20,6 +20,7 @@ import (
 const (
 	lockName   = ".weir-lock"
 	tempFolder = ".weir-tmp"
+	workFolder = ".weir-work"
 )
 
 // Dir is a Store with one file per object.
@@ -75,6 +76,9 @@ func OpenDirReadOnly(path string) (*Dir, error) {
 	}
 	return &Dir{root: root, files: newOpenFiles()}, nil
 }
+
+// WorkDir is a place for disposable files, from which objects can be linked. The lock covers it too.
+func (d *Dir) WorkDir() string { return filepath.Join(d.root, workFolder) }
 
 // Close releases the lock and the open files. Later operations fail.
 func (d *Dir) Close() error {

@@ -240,7 +240,7 @@ func (m *Map) tail(bytes int) *chunk {
 	m.chunks[c.id], m.log = c, append(m.log, c)
 	m.grow(int64(cap(c.data)))
 	if pool := m.store.pool; pool != nil {
-		m.crowded = len(m.log) > maxChunks/2 || pool.Bytes() > pool.Limit+pool.Limit/8 && m.bytes.Load() > pool.Limit/(16*Groups)
+		m.crowded = len(m.log) > maxChunks/2 || pool.Bytes() > pool.Limit()*9/8 && m.bytes.Load() > pool.Limit()/(16*Groups)
 	}
 	return c
 }

@@ -81,9 +81,10 @@ type rig struct {
 
 func newRig(t *testing.T, seed uint64) *rig {
 	r := &rig{t: t, random: rand.New(rand.NewPCG(seed, 1)), disk: &mapDisk{records: map[string]string{}}}
-	r.pool = &Pool{Disk: r.disk, Limit: 1 << 30}
+	r.pool = &Pool{Disk: r.disk}
+	r.pool.SetLimit(1 << 30)
 	if seed%3 == 0 {
-		r.pool.Limit = 24 << 10
+		r.pool.SetLimit(24 << 10)
 	}
 	r.store = NewStore(r.pool, []byte("v"), false)
 	r.table = r.store.NewTable()
@@ -106,7 +107,7 @@ func (r *rig) disturb() {
 	case 0, 1:
 		r.write(false)
 		r.save = Freeze(r.store)
-		if r.pool.Limit < 1<<30 { // A spill would wait for it.
+		if r.pool.Limit() < 1<<30 { // A spill would wait for it.
 			r.write(false)
 		}
 	case 2, 3:

@@ -55,13 +55,18 @@ type Range func(prefix []byte, visit func(key, value []byte) error) error
 
 // Pool is the memory and the disk that several stores share.
 type Pool struct {
-	Disk  Disk
-	Limit int64
+	Disk Disk
 	// Turn is held from freezing for a save until that is written.
 	Turn sync.Mutex
 
-	bytes atomic.Int64
+	bytes, limit atomic.Int64
 }
+
+// Limit is the memory that may be used. Keeping to it is the owner's job, though a map that passes it by much saves itself.
+func (p *Pool) Limit() int64 { return p.limit.Load() }
+
+// SetLimit changes the limit.
+func (p *Pool) SetLimit(bytes int64) { p.limit.Store(bytes) }
 
 // Bytes is the memory in use.
 func (p *Pool) Bytes() int64 { return p.bytes.Load() }
@@ -161,7 +166,7 @@ func (s *Store) Warm(saved Range) error {
 			return
 		}
 		err = saved(m.diskKey(nil), func(key, value []byte) error {
-			if s.pool.Bytes() > s.pool.Limit/2 {
+			if s.pool.Bytes() > s.pool.Limit()/2 {
 				return errFull
 			}
 			m.remember(KeyOf(key), value)

@@ -1,0 +1,157 @@
+// Package session runs SQL statements: it joins the front end, the catalog, the tables and the views.
+//
+// Invariants:
+//   - A statement commits wholly or not at all, and so does a transaction. Neither is answered before it is durable.
+//   - A query reads its tables and views at one position, which holds every write acknowledged before it began.
+//   - A definition changes in a commit of its own. A materialized view enters the catalog only once it is built
+//     and checkpointed, and all that is built anew with it enters in the same commit.
+package session
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirdb/weir/internal/db/catalog"
+	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/exec"
+	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/query/sql"
+	"github.com/weirdb/weir/internal/storage/relation"
+	"github.com/weirdb/weir/internal/storage/table"
+	"github.com/weirdb/weir/internal/stream/summary"
+	"github.com/weirdb/weir/internal/stream/view"
+)
+
+// lastIDEntry holds the highest id that an object or instance has had.
+const lastIDEntry = "ids/last"
+
+// Options gives an Engine the rest of the database.
+type Options struct {
+	Tables *relation.Store
+	Views  *view.Runtime
+	Events *table.Store
+	// OpenEvents prepares to run the parts of a plan that read event tables. Call finish when it has run.
+	OpenEvents func(ctx context.Context, root plan.Node, text string, account *memory.Account, summaries bool) (*EventRun, error)
+	// Admit waits for a query's turn, and returns what ends it.
+	Admit           func(ctx context.Context) (leave func(), err error)
+	Queries, Writes *memory.Budget
+	QueryTimeout    time.Duration
+	// Functions are written in Go by a program that embeds the database.
+	Functions []*sql.Function
+	Now       func() time.Time
+	Logger    *slog.Logger
+}
+
+// EventRun is one query's use of the event tables.
+type EventRun struct {
+	*exec.Run
+	// Uses tells how summaries served it.
+	Uses   []*summary.Use
+	Finish func(succeeded bool)
+}
+
+// Engine is what all sessions share. It is safe for concurrent use.
+type Engine struct {
+	options Options
+	catalog atomic.Pointer[catalog.Catalog]
+	lastID  atomic.Uint64
+	// defining is held while the catalog changes, but not while a view is built.
+	defining sync.Mutex
+
+	fields   eventFields
+	routines routines
+}
+
+// Open reads the catalog. Call Start before any session.
+func Open(options Options) (*Engine, error) {
+	e := &Engine{options: options}
+	return e, e.loadCatalog()
+}
+
+func (e *Engine) loadCatalog() error {
+	snapshot := e.options.Tables.Snapshot(nil)
+	defer snapshot.Release()
+	entries, err := snapshot.Entries(catalog.EntryPrefix)
+	if err != nil {
+		return err
+	}
+	loaded, err := catalog.Load(entries)
+	if err != nil {
+		return err
+	}
+	e.catalog.Store(loaded)
+	if last, size := binary.Uvarint(snapshot.Entry(lastIDEntry)); size > 0 {
+		e.lastID.Store(max(e.lastID.Load(), last))
+	}
+	return nil
+}
+
+// Start sets the materialized views running.
+func (e *Engine) Start(ctx context.Context) error {
+	var definitions []view.Definition
+	for _, o := range e.Catalog().All() {
+		if o.Kind != catalog.MaterializedView {
+			continue
+		}
+		definition, err := e.define(ctx, e.Catalog(), o)
+		if err != nil {
+			e.options.Logger.Error("a materialized view cannot run", "view", o.Name, "error", err)
+			definition = view.Definition{ID: o.Instance, Name: o.Name, Broken: err}
+		}
+		definitions = append(definitions, definition)
+	}
+	return e.options.Views.Start(ctx, e.options.Events, definitions)
+}
+
+// Stop ends the engine's background work.
+func (e *Engine) Stop() {}
+
+// Catalog returns the present definitions.
+func (e *Engine) Catalog() *catalog.Catalog { return e.catalog.Load() }
+
+func (e *Engine) newID() uint64 { return e.lastID.Add(1) }
+
+// change is what one statement does to the catalog.
+type change struct {
+	set, removed []*catalog.Object
+	// also writes more in the same commit.
+	also func(*relation.Tx) error
+}
+
+// redefine commits the change that decide makes to the present catalog, if it makes one.
+func (e *Engine) redefine(ctx context.Context, decide func(*catalog.Catalog) (*change, error)) error {
+	e.defining.Lock()
+	defer e.defining.Unlock()
+	before := e.Catalog()
+	c, err := decide(before)
+	if err != nil || c == nil {
+		return err
+	}
+	account := e.options.Writes.Open()
+	defer account.Close()
+	_, err = e.options.Tables.Update(ctx, account, func(tx *relation.Tx) error {
+		tx.SetEntry(lastIDEntry, binary.AppendUvarint(nil, e.lastID.Load()))
+		for _, o := range c.set {
+			tx.SetEntry(o.Entry(), o.Encode())
+		}
+		for _, o := range c.removed {
+			tx.SetEntry(o.Entry(), nil)
+		}
+		if c.also == nil {
+			return nil
+		}
+		return c.also(tx)
+	})
+	if errors.Is(err, relation.ErrInDoubt) {
+		return fmt.Errorf("%w; if it was, it takes effect at the next start", err)
+	} else if err == nil {
+		e.catalog.Store(before.With(c.set, c.removed))
+	}
+	return err
+}

@@ -1,0 +1,106 @@
+package session
+
+import (
+	"context"
+	"time"
+
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/sql"
+	"github.com/weirdb/weir/internal/query/sql/types"
+	"github.com/weirdb/weir/internal/stream/view"
+)
+
+// statusTable is a system table about running things.
+type statusTable struct {
+	columns []sql.Column
+	rows    func(*Engine) [][]column.Value
+}
+
+// statusTables are in the schema pg_catalog, so that they need no prefix.
+var statusTables = map[string]statusTable{
+	"weir_views": {
+		columns: []sql.Column{
+			{Name: "name", Type: types.Text}, {Name: "id", Type: types.Int8}, {Name: "state", Type: types.Text},
+			{Name: "progress", Type: types.Float8}, {Name: "parallelism", Type: types.Int4}, {Name: "rows", Type: types.Int8},
+			{Name: "position", Type: types.Int8}, {Name: "checkpoint_position", Type: types.Int8},
+			{Name: "queue", Type: types.Int8}, {Name: "lag_ms", Type: types.Float8}, {Name: "cpu_ms", Type: types.Float8},
+			{Name: "memory_bytes", Type: types.Int8}, {Name: "disk_bytes", Type: types.Int8},
+			{Name: "errors", Type: types.Int8}, {Name: "last_error", Type: types.Text},
+			{Name: "restarts", Type: types.Int8}, {Name: "failure", Type: types.Text},
+		},
+		rows: viewRows,
+	},
+	"weir_operators": {
+		columns: []sql.Column{
+			{Name: "view", Type: types.Text}, {Name: "view_id", Type: types.Int8}, {Name: "operator", Type: types.Int4},
+			{Name: "worker", Type: types.Int4}, {Name: "rows_in", Type: types.Int8}, {Name: "rows_out", Type: types.Int8},
+			{Name: "queue", Type: types.Int8}, {Name: "lag_ms", Type: types.Float8}, {Name: "cpu_ms", Type: types.Float8},
+			{Name: "memory_bytes", Type: types.Int8}, {Name: "disk_bytes", Type: types.Int8}, {Name: "description", Type: types.Text},
+		},
+		rows: operatorRows,
+	},
+}
+
+func (e *Engine) statusRelation(name string) *sql.Relation {
+	table, found := statusTables[name]
+	if !found {
+		return nil
+	}
+	return &sql.Relation{
+		Kind: sql.SystemTable, Schema: "pg_catalog", Name: name, Columns: table.columns,
+		Produce: func(_ context.Context, emit func(*column.Changes) error) error { return emitRows(table.rows(e), emit) },
+	}
+}
+
+func millis(d time.Duration) column.Value { return column.FloatValue(float64(d.Microseconds()) / 1000) }
+
+func errorText(err error) column.Value {
+	if err == nil {
+		return column.Value{}
+	}
+	return column.StringValue(AsError(err).Message)
+}
+
+func viewRows(e *Engine) (rows [][]column.Value) {
+	for _, s := range e.options.Views.Stats() {
+		var busy time.Duration
+		var inMemory, onDisk int64
+		for _, operator := range s.Operators {
+			for worker, w := range operator.Workers {
+				busy, inMemory, onDisk = busy+w.Busy, inMemory+w.StateBytes, onDisk+operator.DiskBytes[worker]
+			}
+		}
+		rows = append(rows, []column.Value{
+			column.StringValue(s.Name), column.UintValue(s.ID), column.StringValue(string(s.Phase)),
+			column.FloatValue(s.Progress), column.IntValue(int64(s.Workers)), column.IntValue(s.Rows),
+			column.UintValue(s.Position), column.UintValue(s.CheckpointPosition),
+			column.IntValue(s.Queued), millis(s.Lag), millis(busy), column.IntValue(inMemory), column.IntValue(onDisk),
+			column.IntValue(s.Errors), errorText(s.LastError), column.IntValue(s.Restarts), errorText(s.Cause),
+		})
+	}
+	return rows
+}
+
+// DescribeOperator returns an operator's line of the plan.
+func DescribeOperator(operator view.OperatorStats) string {
+	if operator.Node == nil {
+		return storeOperator
+	}
+	return operator.Node.String()
+}
+
+func operatorRows(e *Engine) (rows [][]column.Value) {
+	for _, s := range e.options.Views.Stats() {
+		for at, operator := range s.Operators {
+			for worker, w := range operator.Workers {
+				rows = append(rows, []column.Value{
+					column.StringValue(s.Name), column.UintValue(s.ID), column.IntValue(int64(at)),
+					column.IntValue(int64(worker)), column.IntValue(w.RowsIn), column.IntValue(w.RowsOut),
+					column.IntValue(w.Pending), millis(s.Lag), millis(w.Busy),
+					column.IntValue(w.StateBytes), column.IntValue(operator.DiskBytes[worker]), column.StringValue(DescribeOperator(operator)),
+				})
+			}
+		}
+	}
+	return rows
+}

@@ -1,0 +1,88 @@
+package db
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/weirdb/weir/internal/db/session"
+	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/storage/kv"
+	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/storage/relation"
+	"github.com/weirdb/weir/internal/storage/table"
+	"github.com/weirdb/weir/internal/stream/view"
+)
+
+// The folders of SQL's tables and of the state of its views.
+const (
+	tablesFolder = table.ShardFolder + "sql/tables/"
+	viewsFolder  = table.ShardFolder + "sql/views/"
+)
+
+// openSQLStores comes before the event tables, which must know from their start what history views need.
+func (db *DB) openSQLStores(ctx context.Context, objects objstore.Store) (err error) {
+	options := &db.options
+	workDir := func(name string) string {
+		if dir, local := objects.(*objstore.Dir); local {
+			return filepath.Join(dir.WorkDir(), name)
+		}
+		return ""
+	}
+	db.Tables, err = relation.Open(ctx, objstore.WithPrefix(objects, tablesFolder), relation.Options{
+		Dir: workDir("tables"), Bytes: db.share(pebbleShare), Logger: options.Logger, Manual: options.Manual,
+	})
+	if err != nil {
+		return err
+	}
+	db.Views, err = view.Open(ctx, objstore.WithPrefix(objects, viewsFolder), db.Tables, view.Options{
+		Disk:       kv.Options{Dir: workDir("views"), Bytes: db.share(pebbleShare), Logger: options.Logger},
+		StateBytes: db.viewStateBytes, QueueBytes: db.share(viewQueueShare),
+		CheckpointEvery: options.CheckpointEvery, ChangelogBytes: options.ChangelogBytes,
+		Now: options.Now, Logger: options.Logger, Manual: options.Manual,
+	})
+	return err
+}
+
+// viewStateBytes lends views half of what the event tables and summaries leave of their shares.
+func (db *DB) viewStateBytes() int64 {
+	if db.options.ViewStateBytes != 0 {
+		return db.options.ViewStateBytes
+	}
+	unused := db.share(headShare + cacheShare + summaryShare)
+	if db.Summaries != nil {
+		stats := db.Store.Stats()
+		unused -= stats.HeadBytes + stats.Cache.Bytes + db.Summaries.Report().Bytes
+	}
+	return db.share(viewStateShare) + max(unused, 0)/2
+}
+
+func (db *DB) openSQL() (err error) {
+	db.SQL, err = session.Open(session.Options{
+		Tables: db.Tables, Views: db.Views, Events: db.Store, OpenEvents: db.openEvents,
+		Admit:   func(ctx context.Context) (func(), error) { return db.readers.leave, db.readers.enter(ctx) },
+		Queries: db.queries, Writes: db.writes, QueryTimeout: db.options.QueryTimeout,
+		Functions: db.options.Functions, Now: db.options.Now, Logger: db.options.Logger,
+	})
+	return err
+}
+
+func (db *DB) openEvents(ctx context.Context, root plan.Node, text string, account *memory.Account, summaries bool) (*session.EventRun, error) {
+	return db.beginRun(ctx, root, text, account, nil, summaries)
+}
+
+// checkSQL verifies the tables and the state of views.
+func checkSQL(ctx context.Context, objects objstore.Store, report *CheckReport) error {
+	note := func(folder string) func(string, error) {
+		return func(object string, err error) {
+			if report.SQLObjects++; err != nil {
+				report.Problems = append(report.Problems, table.Finding{Object: folder + object, Message: err.Error()})
+			}
+		}
+	}
+	return errors.Join(
+		relation.Check(ctx, objstore.WithPrefix(objects, tablesFolder), note(tablesFolder)),
+		view.Check(ctx, objstore.WithPrefix(objects, viewsFolder), note(viewsFolder)),
+	)
+}

@@ -1,0 +1,94 @@
+package view
+
+import (
+	"context"
+	"encoding/binary"
+	"time"
+
+	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/storage/relation"
+)
+
+const (
+	// tickEntry holds the last sequence number of the event tables and the time, as far as views have been told.
+	tickEntry = "views/tick"
+	tickBytes = 16
+
+	clockEvery = time.Second
+	// minTickGap keeps a stream of small writes to event tables from doubling the number of syncs.
+	minTickGap = 10 * time.Millisecond
+)
+
+// tickBudget is apart from the memory for writes, so that readers can tick when that is used up.
+var tickBudget = memory.NewBudget("ticks", 64<<20)
+
+// tick commits the present state of the event tables, the time or both, unless the log already has it.
+func (r *Runtime) tick(ctx context.Context, events, clock bool) error {
+	next := func(entry []byte) (mark, bool) {
+		last := mark{}.with(entry)
+		next := last
+		if events {
+			snapshot := r.events.Snapshot()
+			next.Seq = max(last.Seq, snapshot.Seq())
+			snapshot.Release()
+		}
+		if clock {
+			next.Clock = max(last.Clock, r.options.Now().UnixMicro())
+		}
+		return next, next != last
+	}
+	if !events && !clock {
+		return nil
+	}
+	// Looking first spares most readers the wait for a writer's turn.
+	durable := r.tables.Snapshot(nil)
+	_, moved := next(durable.Entry(tickEntry))
+	if durable.Release(); !moved {
+		return nil
+	}
+	account := tickBudget.Open()
+	defer account.Close()
+	_, err := r.tables.Update(ctx, account, func(tx *relation.Tx) error {
+		m, _ := next(tx.Entry(tickEntry))
+		tx.SetEntry(tickEntry, binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, m.Seq), uint64(m.Clock)))
+		return nil
+	})
+	return err
+}
+
+func (r *Runtime) wakeTicker() {
+	select {
+	case r.rewake <- struct{}{}:
+	default:
+	}
+}
+
+// runTicks follows the event tables and the clock for as long as some view reads them.
+func (r *Runtime) runTicks() {
+	second := time.NewTicker(clockEvery)
+	defer second.Stop()
+	for due, failing := false, false; ; {
+		var events, clock bool
+		for _, v := range r.all() {
+			events, clock = events || v.readsEvents, clock || v.readsClock
+		}
+		var committed <-chan struct{}
+		if events {
+			committed = r.events.Committed()
+		}
+		err := r.tick(r.life, events, clock && due)
+		if err != nil && !failing && r.life.Err() == nil {
+			r.options.Logger.Warn("views cannot follow events and time", "error", err)
+		}
+		due, failing = false, err != nil
+		select {
+		case <-second.C:
+			due = true
+		case <-committed:
+			time.Sleep(minTickGap)
+		case <-r.rewake:
+		case <-r.life.Done():
+			return
+		}
+	}
+}
