@@ -9,14 +9,26 @@ import (
 	"github.com/weirdb/weir/internal/query/expr"
 )
 
-// Explain returns a line for each node, indented under the node it feeds.
-func Explain(n Node) []string {
-	lines := []string{n.String()}
-	for _, input := range n.Inputs() {
-		for _, line := range Explain(input) {
-			lines = append(lines, "  "+line)
+// Explain returns a line for each node, indented under the node it feeds. The input of a Shared is shown once.
+func Explain(root Node) (lines []string) {
+	numbers := map[*Shared]int{}
+	var add func(n Node, indent string)
+	add = func(n Node, indent string) {
+		line := indent + n.String()
+		if shared, ok := n.(*Shared); ok {
+			if number, seen := numbers[shared]; seen {
+				lines = append(lines, fmt.Sprintf("%s %d, as above", line, number))
+				return
+			}
+			numbers[shared] = len(numbers) + 1
+			line = fmt.Sprint(line, " ", numbers[shared])
+		}
+		lines = append(lines, line)
+		for _, input := range n.Inputs() {
+			add(input, indent+"  ")
 		}
 	}
+	add(root, "")
 	return lines
 }
 
@@ -54,10 +66,18 @@ func (g *Given) String() string { return g.What }
 func (f *Filter) String() string { return "filter " + f.Condition.String() }
 
 func (p *Project) String() string {
-	if p.AllFields {
-		return "project " + expr.Join(Exprs(p.Columns)) + " and all fields"
+	columns := make([]string, len(p.Columns))
+	for i, c := range p.Columns {
+		// A name that starts with # is only a place in a result.
+		if read, _ := c.Expr.AsColumn(); read != c.Name && !strings.HasPrefix(c.Name, "#") {
+			columns[i] = c.Name + "="
+		}
+		columns[i] += c.Expr.String()
 	}
-	return "project " + expr.Join(Exprs(p.Columns))
+	if p.AllFields {
+		return "project " + strings.Join(columns, ", ") + " and all fields"
+	}
+	return "project " + strings.Join(columns, ", ")
 }
 
 func (a *Aggregate) String() string {

@@ -58,7 +58,8 @@ func findLiteralRows(text string) *literalRows {
 		if !rows.readRow(&l) {
 			return nil
 		}
-		rows.end, t = l.at, l.next()
+		rows.end = l.at
+		t = l.next()
 	}
 	if t.kind == endToken || l.is(t, ";") || l.is(t, "on") || l.is(t, "returning") {
 		return rows
