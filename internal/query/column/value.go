@@ -144,6 +144,10 @@ func (v Value) String() string {
 		return strconv.Quote(v.text)
 	case Failure:
 		return "failure" + strconv.Quote(v.text)
+	case JSON:
+		if !strings.HasPrefix(v.text, "[") && !strings.HasPrefix(v.text, "{") {
+			return "json(" + v.text + ")" // SQL's jsonb may be a scalar, which would look like another kind.
+		}
 	}
 	text := string(v.AppendText(nil))
 	if v.kind == Float && !strings.ContainsAny(text, ".eIN") {
