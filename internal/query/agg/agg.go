@@ -6,9 +6,10 @@
 //   - A result depends only on which rows went in, not on their order or on how
 //     they were split and merged. Integers and sketches are exact in this; float
 //     sums and deviations agree to rounding. An Ordered state keeps this promise
-//     by declaring itself broken when it cannot.
-//   - States skip nulls. Numeric states also skip NaN and whatever is not a number;
-//     coercion is the caller's, as an expression.
+//     by declaring itself broken when it cannot. A List keeps the order it is given.
+//   - States skip nulls, except for lists and OnlyValue. Numeric states also skip
+//     whatever is not a number and, unless they are exact, NaN. Coercion is the
+//     caller's, as an expression.
 package agg
 
 import (

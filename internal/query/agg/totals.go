@@ -3,6 +3,7 @@ package agg
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 
 	"github.com/weirdb/weir/internal/codec"
 	"github.com/weirdb/weir/internal/query/column"
@@ -24,6 +25,14 @@ var (
 		}
 		return column.FloatValue(sum(ints, rest).Float() / float64(ints.count+rest.floats))
 	}}
+	// FloatSum is Sum, always as a float.
+	FloatSum = &Function{Name: "float_sum", State: Totals, Mass: sumMass, Finish: func(s States, slot uint32) column.Value {
+		v := sum(s.(*totals).at(slot))
+		if v.IsNull() {
+			return v
+		}
+		return column.FloatValue(v.Float())
+	}}
 )
 
 // totals sums integers in 128 bits, and floats with their rounding error carried
@@ -34,6 +43,24 @@ var (
 type totals struct {
 	ints slab[intTotal]
 	rest slab[restTotal]
+	kept []byte // the latest block of finished text
+}
+
+// IntegerTotal returns how many Ints a state of Totals holds. They add up to high<<64 + low.
+func IntegerTotal(s States, slot uint32) (count, high, low int64) {
+	ints, rest := s.(*totals).at(slot)
+	return ints.count, rest.high, ints.low
+}
+
+// KeepText copies a result finished from Totals. Results share blocks, so that few allocate.
+func KeepText(s States, text []byte) column.Value {
+	const largestBlock = 4096
+	t := s.(*totals)
+	if len(text) > cap(t.kept)-len(t.kept) {
+		t.kept = make([]byte, 0, max(len(text), min(4*cap(t.kept), largestBlock)))
+	}
+	t.kept = append(t.kept, text...)
+	return column.StringValue(column.View(t.kept[len(t.kept)-len(text):]))
 }
 
 type intTotal struct{ count, low int64 }
@@ -143,6 +170,35 @@ func (s *totals) Update(in *Input) {
 			s.restOf(slot).high++
 		case kind != column.Null:
 			s.restOf(slot).others++
+		}
+	}
+}
+
+// Apply is exact for counts and integers. A sum of floats that must be exact needs ExactTotals.
+func (s *totals) Apply(in *Input, weights []int64) {
+	values := in.Values
+	for i, weight := range weights {
+		word, slot := values.Words[i], in.Slot(i)
+		switch kind, f := values.KindAt(i), math.Float64frombits(word); {
+		case kind == column.Int && weight == 1:
+			s.addInts(slot, 1, int64(word))
+		case kind == column.Int || kind == column.Uint:
+			// The product is made signed, and then its low word is read as signed too.
+			unsigned, low := bits.Mul64(word, uint64(weight))
+			high := int64(unsigned) - weight>>63&int64(word) + int64(low>>63)
+			if kind == column.Int {
+				high -= int64(word) >> 63 & weight
+			}
+			if s.addInts(slot, weight, int64(low)); high != 0 {
+				s.restOf(slot).high += high
+			}
+		case kind == column.Float && f == f:
+			rest := s.restOf(slot)
+			if rest.float, rest.floats = rest.float.plus(f*float64(weight)), rest.floats+weight; rest.floats == 0 {
+				rest.float = compensated{}
+			}
+		case kind != column.Null:
+			s.restOf(slot).others += weight
 		}
 	}
 }

@@ -61,11 +61,23 @@ var (
 	Rises       = &Type{Name: "rises", Args: 1, Timed: true, New: func() States { return new(paths) }}
 	CounterPath = &Type{Name: "counter", Args: 1, Timed: true, New: func() States { return &paths{restarts: true} }}
 	Trace       = &Type{Name: "trace", Args: 1, Timed: true, New: func() States { return new(traces) }}
+
+	ExactTotals    = RetractableCellType[ExactTotal]("exact_totals", 1)
+	ExactMoments   = RetractableCellType[ExactMoment]("exact_moments", 1)
+	ExactComoments = RetractableCellType[ExactComoment]("exact_comoments", 2)
+	Bits           = RetractableCellType[bitCounts]("bits", 1)
+	OnlyValue      = RetractableCellType[only]("only", 1)
+	LeastValue     = CellType[least]("least", 1)
+	GreatestValue  = CellType[greatest]("greatest", 1)
+	Lists          = CellType[List]("list", 1)
+	PairLists      = CellType[PairList]("pair_list", 2)
+	HeadedLists    = CellType[HeadedList]("headed_list", 2)
 )
 
 var plainTypes = []*Type{
 	Rows, Totals, Extremes, Moments, Comoments, Earliest, Latest, Quantiles, Distinct, Frequencies, Weights,
 	Ends, Trend, Rises, CounterPath, Trace,
+	ExactTotals, ExactMoments, ExactComoments, Bits, OnlyValue, LeastValue, GreatestValue, Lists, PairLists, HeadedLists,
 }
 
 // TypeNamed returns the type with this name, or nil.

@@ -1,0 +1,167 @@
+package agg
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/weirdb/weir/internal/codec"
+	"github.com/weirdb/weir/internal/query/column"
+)
+
+// Census counts numbers, and apart from them those that no sum can hold.
+type Census struct{ Count, NaN, Above, Below int64 }
+
+// Note counts f, and reports whether it is finite.
+func (c *Census) Note(f float64, weight int64) bool {
+	switch c.Count += weight; {
+	case f-f == 0:
+		return true
+	case f > 0:
+		c.Above += weight
+	case f < 0:
+		c.Below += weight
+	default:
+		c.NaN += weight
+	}
+	return false
+}
+
+// Special returns the sum of the numbers that are not finite, or zero if there are none.
+func (c *Census) Special() float64 {
+	switch {
+	case c.NaN > 0 || c.Above > 0 && c.Below > 0:
+		return math.NaN()
+	case c.Above > 0:
+		return math.Inf(1)
+	case c.Below > 0:
+		return math.Inf(-1)
+	}
+	return 0
+}
+
+// Merge adds the counts of o.
+func (c *Census) Merge(o *Census) {
+	*c = Census{c.Count + o.Count, c.NaN + o.NaN, c.Above + o.Above, c.Below + o.Below}
+}
+
+// Append appends the encoding of c.
+func (c *Census) Append(dst []byte) []byte {
+	special := *c != Census{Count: c.Count}
+	if dst = codec.AppendBool(binary.AppendVarint(dst, c.Count), special); special {
+		dst = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(dst, c.NaN), c.Above), c.Below)
+	}
+	return dst
+}
+
+// Read decodes what Append wrote.
+func (c *Census) Read(r *codec.Reader) {
+	if c.Count = r.Varint(); r.Bool() {
+		c.NaN, c.Above, c.Below = r.Varint(), r.Varint(), r.Varint()
+	}
+}
+
+func isIntOrFloat(kind column.Kind) bool { return kind == column.Int || kind == column.Float }
+
+// ExactTotal is a cell of ExactTotals: the sum of Ints and Floats. Unlike Totals, it counts NaN.
+type ExactTotal struct {
+	Census
+	Sum ExactSum
+}
+
+func (t *ExactTotal) take(v *column.Vector, row int, weight int64) (x term) {
+	kind, word := v.KindAt(row), v.Words[row]
+	if isIntOrFloat(kind) && t.Note(column.WordValue(kind, word).Float(), weight) {
+		x = termOf(kind, word)
+		t.Sum.add(x, weight)
+	}
+	return x
+}
+
+// Add is part of Cell.
+func (t *ExactTotal) Add(in *Input, row int, weight int64) { t.take(in.Values, row, weight) }
+
+// Merge is part of Cell.
+func (t *ExactTotal) Merge(o *ExactTotal) {
+	t.Census.Merge(&o.Census)
+	t.Sum.merge(&o.Sum)
+}
+
+// Append is part of Cell.
+func (t *ExactTotal) Append(dst []byte) []byte { return t.Sum.append(t.Census.Append(dst)) }
+
+// Read is part of Cell.
+func (t *ExactTotal) Read(r *codec.Reader) {
+	t.Census.Read(r)
+	t.Sum.read(r)
+}
+
+// Bytes is part of Cell.
+func (t *ExactTotal) Bytes() int64 { return t.Sum.bytes() }
+
+// ExactMoment is a cell of ExactMoments, which adds the sum of squares.
+type ExactMoment struct {
+	ExactTotal
+	Squares ExactSum
+}
+
+func (m *ExactMoment) take(v *column.Vector, row int, weight int64) term {
+	x := m.ExactTotal.take(v, row, weight)
+	m.Squares.addProduct(x, x, weight)
+	return x
+}
+
+// Add is part of Cell.
+func (m *ExactMoment) Add(in *Input, row int, weight int64) { m.take(in.Values, row, weight) }
+
+// Merge is part of Cell.
+func (m *ExactMoment) Merge(o *ExactMoment) {
+	m.ExactTotal.Merge(&o.ExactTotal)
+	m.Squares.merge(&o.Squares)
+}
+
+// Append is part of Cell.
+func (m *ExactMoment) Append(dst []byte) []byte { return m.Squares.append(m.ExactTotal.Append(dst)) }
+
+// Read is part of Cell.
+func (m *ExactMoment) Read(r *codec.Reader) {
+	m.ExactTotal.Read(r)
+	m.Squares.read(r)
+}
+
+// Bytes is part of Cell.
+func (m *ExactMoment) Bytes() int64 { return m.ExactTotal.Bytes() + m.Squares.bytes() }
+
+// ExactComoment is a cell of ExactComoments, of the rows in which both arguments are numbers.
+type ExactComoment struct {
+	First, Second ExactMoment
+	Products      ExactSum
+}
+
+// Add is part of Cell.
+func (c *ExactComoment) Add(in *Input, row int, weight int64) {
+	if isIntOrFloat(in.Values.KindAt(row)) && isIntOrFloat(in.Second.KindAt(row)) {
+		c.Products.addProduct(c.First.take(in.Values, row, weight), c.Second.take(in.Second, row, weight), weight)
+	}
+}
+
+// Merge is part of Cell.
+func (c *ExactComoment) Merge(o *ExactComoment) {
+	c.First.Merge(&o.First)
+	c.Second.Merge(&o.Second)
+	c.Products.merge(&o.Products)
+}
+
+// Append is part of Cell.
+func (c *ExactComoment) Append(dst []byte) []byte {
+	return c.Products.append(c.Second.Append(c.First.Append(dst)))
+}
+
+// Read is part of Cell.
+func (c *ExactComoment) Read(r *codec.Reader) {
+	c.First.Read(r)
+	c.Second.Read(r)
+	c.Products.read(r)
+}
+
+// Bytes is part of Cell.
+func (c *ExactComoment) Bytes() int64 { return c.First.Bytes() + c.Second.Bytes() + c.Products.bytes() }
