@@ -298,3 +298,14 @@ func nearYear(digits, modulus int64) int64 {
 	_, past := FloorDiv(digits-first, modulus)
 	return first + past
 }
+
+// InputZone is Zone as it is written after a timestamp, where an offset counts hours east.
+func InputZone(name string) (*time.Location, error) {
+	if m := (moment{scanner: scanner{text: name}}); m.peek(0) == '+' || m.peek(0) == '-' {
+		if err := m.readOffset(); err != nil || !m.done() || !m.hasOffset {
+			return nil, errorf(codeBadParameter, "time zone %q not recognized", name)
+		}
+		return FixedZone(m.offset), nil
+	}
+	return Zone(name)
+}

@@ -64,6 +64,9 @@ var (
 // Micros returns the length of a unit no longer than a week.
 func (u Unit) Micros() int64 { return unitMicros[u] }
 
+// Months returns the length of a unit from Months to Millennia.
+func (u Unit) Months() int64 { return unitMonths[u] }
+
 // Truncate rounds a timestamp down to a unit, up to Millennia, on the clocks of a zone.
 func Truncate(t int64, unit Unit, zone *time.Location) (int64, error) {
 	if IsInfinite(t) {
