@@ -117,7 +117,7 @@ func (b *binder) optionText(node *pg.Node) string {
 	if node.GetNode() == nil {
 		return "true"
 	}
-	var value any = inner(node)
+	value := inner(node)
 	if constant, ok := value.(*pg.A_Const); ok {
 		switch v := constant.Val.(type) {
 		case *pg.A_Const_Ival:

@@ -68,7 +68,7 @@ func (s *scope) fromItem(node *pg.Node, before []*item) source {
 		if !n.Lateral {
 			before = nil
 		}
-		return s.derived(s.in(clause{name: "FROM"}).seeing(before).nested().query(n.Subquery), "", n.Alias, nowhere)
+		return s.derived(s.in(clause{name: "FROM"}).seeing(before).nested().query(n.Subquery), "", n.Alias)
 	case *pg.RangeTableSample:
 		s.refuse(true, n.Location, "TABLESAMPLE")
 	}
@@ -82,19 +82,19 @@ func (b *binder) nameOf(n *pg.RangeVar) Name {
 }
 
 // derived makes a source of a subquery.
-func (s *scope) derived(q *query, name string, alias *pg.Alias, location int32) source {
+func (s *scope) derived(q *query, name string, alias *pg.Alias) source {
 	q = s.projected(q)
 	for _, made := range plan.Columns(q.node) {
 		s.level.labels[made] = "order"
 	}
-	return source{items: []*item{s.aliased(&item{name: name, columns: q.outputs}, alias, location)}, build: ready(q.node), order: q.order}
+	return source{items: []*item{s.aliased(&item{name: name, columns: q.outputs}, alias)}, build: ready(q.node), order: q.order}
 }
 
 // aliased gives a new item its names, and notes that its columns are this query's.
-func (s *scope) aliased(it *item, alias *pg.Alias, location int32) *item {
+func (s *scope) aliased(it *item, alias *pg.Alias) *item {
 	if alias != nil {
 		if it.name = alias.Aliasname; len(alias.Colnames) > len(it.columns) {
-			s.fail(location, types.InvalidColumnReference, "table %q has %d columns available but %d columns specified", it.name, len(it.columns), len(alias.Colnames))
+			s.fail(nowhere, types.InvalidColumnReference, "table %q has %d columns available but %d columns specified", it.name, len(it.columns), len(alias.Colnames))
 		}
 		it.columns = withNames(it.columns, stringsOf(alias.Colnames))
 	}
@@ -117,12 +117,12 @@ func (b *binder) relation(name Name, location int32) *Relation {
 func (s *scope) named(name Name, alias *pg.Alias, location int32) source {
 	if name.Schema == "" {
 		if q := s.cteNamed(name.Name, location); q != nil {
-			return s.derived(q, name.Name, alias, location)
+			return s.derived(q, name.Name, alias)
 		}
 	}
 	r := s.relation(name, location)
 	if r.Kind == View {
-		return s.derived(s.view(r, location), name.Name, alias, location)
+		return s.derived(s.view(r, location), name.Name, alias)
 	}
 	it, names := s.columnsOf(r, name.Name)
 	var node plan.Node
@@ -135,7 +135,7 @@ func (s *scope) named(name Name, alias *pg.Alias, location int32) source {
 	default:
 		node = read(r, names)
 	}
-	return source{items: []*item{s.aliased(it, alias, location)}, build: ready(node)}
+	return source{items: []*item{s.aliased(it, alias)}, build: ready(node)}
 }
 
 func (b *binder) columnsOf(r *Relation, name string) (*item, []string) {

@@ -221,7 +221,7 @@ func (s *scope) failOnCall(c *callee, args []typed) {
 	names := slices.Concat(builtin.Names(), slices.Sorted(maps.Keys(windowFunctions)))
 	err.Hint = "No function matches the given name and argument types. You might need to add explicit type casts."
 	if c.overloads == nil && !slices.Contains(names, c.name.Name) {
-		suggesting(err, c.name.Name, names)
+		err = suggesting(err, c.name.Name, names)
 	}
 	raise(err)
 }

@@ -41,7 +41,7 @@ func (s *scope) join(n *pg.JoinExpr, before []*item) source {
 		items = s.together(items, []*item{{name: n.JoinUsingAlias.Aliasname, columns: merged, qualified: true}})
 	}
 	if n.Alias != nil {
-		items, joined = nil, s.aliased(joined, n.Alias, nowhere)
+		items, joined = nil, s.aliased(joined, n.Alias)
 	}
 	return source{items: append(items, joined), build: func() plan.Node { return s.joined(kind, left.build(), right.build(), condition) }}
 }
@@ -64,9 +64,10 @@ func (s *scope) using(names []string, kind plan.JoinKind, left, right *item) (me
 		l, r := from(left, "left"), from(right, "right")
 		both := s.unify("JOIN/USING", nowhere, l, r)
 		value := both[0]
-		if kind == plan.RightJoin {
+		switch kind {
+		case plan.RightJoin:
 			value = both[1]
-		} else if kind == plan.FullJoin {
+		case plan.FullJoin:
 			value = s.builtin("coalesce", nowhere, both...)
 		}
 		merged, condition = append(merged, output{name: name, typed: value}), expr.And(condition, s.operator("=", nowhere, l, r).Expr)

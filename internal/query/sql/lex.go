@@ -63,10 +63,13 @@ func (l *lexer) next() token {
 	case isDigit(c) || c == '.' && isDigit(l.peek(1)):
 		kind = l.number()
 	case c|0x20 == 'e' && l.peek(1) == '\'':
-		kind = l.escaped()
+		l.skipEscaped()
+		kind = quotedToken
 	case startsWord(c):
 		l.skipWhile(func(c byte) bool { return startsWord(c) || isDigit(c) || c == '$' })
 		kind = wordToken
+	case c == '/' && l.peek(1) == '*':
+		l.at, kind = len(l.text), quotedToken
 	case c == '$':
 		kind = l.dollar()
 	default:
@@ -103,7 +106,6 @@ func (l *lexer) skipComment() bool {
 			at++
 		}
 	}
-	l.at = len(l.text) - 1
 	return false
 }
 
@@ -119,8 +121,8 @@ func (l *lexer) quoted(kind tokenKind) tokenKind {
 	return kind
 }
 
-// escaped reads a string with backslashes, and those that continue it on later lines.
-func (l *lexer) escaped() tokenKind {
+// skipEscaped passes a string with backslashes, and those that continue it on later lines.
+func (l *lexer) skipEscaped() {
 	for l.at += 2; l.at < len(l.text); l.at++ {
 		if c := l.peek(0); c == '\\' {
 			l.at++
@@ -128,13 +130,12 @@ func (l *lexer) escaped() tokenKind {
 			after := lexer{l.text, l.at + 1}
 			if after.skipSpace(); after.peek(0) != '\'' {
 				l.at++
-				return quotedToken
+				return
 			}
 			l.at = after.at
 		}
 	}
 	l.at = len(l.text)
-	return quotedToken
 }
 
 func (l *lexer) number() tokenKind {

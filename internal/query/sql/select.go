@@ -67,10 +67,10 @@ func (s *scope) selectStatement(n *pg.SelectStmt) *query {
 	var sel selection
 	switch {
 	case n.Larg != nil:
-		rows = s.derived(s.setOperation(n), "", nil, nowhere)
+		rows = s.derived(s.setOperation(n), "", nil)
 		s.items, sel.outputs = rows.items, slices.Clone(rows.items[0].columns)
 	case len(n.ValuesLists) > 0:
-		rows = s.derived(s.values(n.ValuesLists), "", nil, nowhere)
+		rows = s.derived(s.values(n.ValuesLists), "", nil)
 		s.items, sel.outputs = rows.items, slices.Clone(rows.items[0].columns)
 	default:
 		rows = s.from(n.FromClause)

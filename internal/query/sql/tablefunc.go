@@ -132,7 +132,7 @@ func (s *scope) fromFunction(n *pg.RangeFunction, before []*item) source {
 		}
 		q.outputs = append(q.outputs, output{name: "ordinality", typed: columnOf(ordinal, types.Int8)})
 	}
-	rows := s.derived(q, name, n.Alias, location)
+	rows := s.derived(q, name, n.Alias)
 	if expand, ok := q.node.(*plan.Expand); ok && slices.Equal(plan.Columns(rows.build()), plan.Columns(expand)) {
 		rows.build = ready(expand) // which a LEFT JOIN can use as it is
 	}

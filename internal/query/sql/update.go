@@ -28,7 +28,7 @@ func (b *binder) change(target *pg.RangeVar, with *pg.WithClause, others []*pg.N
 	it, names := b.columnsOf(table, name)
 	node, id := read(table, names), b.name("id")
 	node.Columns, node.Names = append(node.Columns, plan.RowID), append(node.Names, id)
-	c.id, c.rows = output{name: "id", typed: columnOf(id, types.Unknown)}, source{items: []*item{c.aliased(it, nil, nowhere)}, build: ready(node)}
+	c.id, c.rows = output{name: "id", typed: columnOf(id, types.Unknown)}, source{items: []*item{c.aliased(it, nil)}, build: ready(node)}
 	if c.joined {
 		c.rows = c.crossed(c.rows, c.from(others))
 	}
@@ -44,7 +44,7 @@ func (c *change) finish(row []output, returning []*pg.Node) Write {
 		row[i].Expr = expr.Column(made.Name)
 	}
 	if row != nil {
-		c.items = append([]*item{c.aliased(&item{name: c.items[0].name, columns: row}, nil, nowhere)}, c.items[1:]...)
+		c.items = append([]*item{c.aliased(&item{name: c.items[0].name, columns: row}, nil)}, c.items[1:]...)
 	}
 	returned := c.shown(c.in(clause{name: "RETURNING"}).targets(returning))
 

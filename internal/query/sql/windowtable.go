@@ -37,7 +37,7 @@ func (s *scope) windowTable(c *callee, alias *pg.Alias, before []*item) source {
 	if ref, link := c.Args[0].GetColumnRef(), c.Args[0].GetSubLink(); ref != nil {
 		rows = s.named(s.qualified(ref.Fields, ref.Location), nil, ref.Location)
 	} else if link.GetSubLinkType() == pg.SubLinkType_EXPR_SUBLINK {
-		rows = s.derived(s.seeing(before).nested().query(link.Subselect), "", nil, link.Location)
+		rows = s.derived(s.seeing(before).nested().query(link.Subselect), "", nil)
 	} else {
 		s.fail(locate(c.Args[0]), types.WrongObjectType, "the first argument of %s must be a table or a subquery", name)
 	}
@@ -66,7 +66,7 @@ func (s *scope) windowTable(c *callee, alias *pg.Alias, before []*item) source {
 		return slices.ContainsFunc(w.columns, func(added output) bool { return added.name == old.name })
 	}), w.columns...)
 	it.key = nil
-	return source{items: []*item{s.aliased(it, alias, c.Location)}, build: func() plan.Node { return w.add(s.provide(rows.build(), exprsOf(args)...)) }}
+	return source{items: []*item{s.aliased(it, alias)}, build: func() plan.Node { return w.add(s.provide(rows.build(), exprsOf(args)...)) }}
 }
 
 func (s *scope) positive(arg typed, t types.Type, name string, location int32) typed {

@@ -67,14 +67,20 @@ func allowed(condition, key *expr.Expr) (values []column.Value) {
 			values = append(values, some...)
 		}
 		return values
+	case builtin.Lookup("sql.in"):
+		if expr.Same(args[0], key) {
+			return keep(mapList(args[1:], func(item *expr.Expr) column.Value { value, _ := item.AsLiteral(); return value }), isPresent)
+		}
 	}
 	if c, ok := Compared(condition, setOf(key.Columns()).has); ok && c.Op == "=" && expr.Same(c.Left, key) {
-		if value, ok := c.Right.AsLiteral(); ok && !value.Failed() && !value.IsNull() {
+		if value, ok := c.Right.AsLiteral(); ok && isPresent(value) {
 			return []column.Value{value}
 		}
 	}
 	return nil
 }
+
+func isPresent(v column.Value) bool { return !v.Failed() && !v.IsNull() }
 
 // pickBuildSides puts the smaller input of each join on the right, which a query that runs once holds in memory.
 func pickBuildSides(root plan.Node, options *Options) plan.Node {
