@@ -30,6 +30,7 @@ func TestScripts(t *testing.T) {
 			// No script may reach, or bind, the default port.
 			env.Setenv("WEIR_URL", "http://127.0.0.1:0")
 			env.Setenv("WEIR_HTTP", "127.0.0.1:0")
+			env.Setenv("WEIR_POSTGRES", "127.0.0.1:0")
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -57,7 +58,7 @@ type process struct {
 var readyLine = regexp.MustCompile(`ready at (http://127\.0\.0\.1:\d+)`)
 
 func (p *process) start(command *exec.Cmd) error {
-	command.Args = append(command.Args, "--http", "127.0.0.1:0")
+	command.Args = append(command.Args, "--http", "127.0.0.1:0", "--postgres", "127.0.0.1:0")
 	p.command, command.Stderr = command, &p.log
 	out, err := command.StdoutPipe()
 	if err != nil {

@@ -19,6 +19,7 @@ import (
 type serveCommand struct {
 	Data         string        `placeholder:"DIR" help:"Where to keep the data (default: ${data}, or a temporary directory with --demo)."`
 	HTTP         string        `name:"http" default:"${address}" help:"The address to listen on. Port 0 picks a free one."`
+	Postgres     string        `default:"127.0.0.1:9471" help:"The address for PostgreSQL clients, or off."`
 	Memory       config.Size   `default:"1GiB" help:"The memory that the process may use."`
 	QueryTimeout time.Duration `default:"1m" help:"How long one query may run."`
 	MaxSeries    int           `default:"1000000" placeholder:"N" help:"How many metric series may be active (default: 1000000). Rows of further ones are refused."`
@@ -34,7 +35,6 @@ type serveCommand struct {
 	Retention retentionFlags `embed:""`
 	Syslog    syslogFlags    `embed:""`
 
-	Postgres  string `hidden:"" default:"off"`
 	Kafka     string `hidden:"" default:"off"`
 	Warehouse string `hidden:""`
 	Etcd      string `hidden:""`
@@ -49,8 +49,6 @@ type syslogFlags struct {
 
 func (c *serveCommand) Validate() error {
 	switch {
-	case c.Postgres != "off":
-		return unsupported("--postgres, other than off,")
 	case c.Kafka != "off":
 		return unsupported("--kafka, other than off,")
 	case c.MaxSeries <= 0:
@@ -96,6 +94,10 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		options.Data = cmp.Or(c.Data, defaultData)
 	}
 	if options.Syslog, err = server.ListenSyslog(server.SyslogSettings(c.Syslog), c.Insecure); err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	if options.Postgres, err = server.ListenPostgres(c.Postgres, c.Token != "" || c.Insecure); err != nil {
+		options.Syslog.Close()
 		return errors.Join(err, listener.Close())
 	}
 	url := "http://" + listener.Addr().String()

@@ -72,6 +72,9 @@ func (db *DB) openEvents(ctx context.Context, root plan.Node, text string, accou
 	return db.beginRun(ctx, root, text, account, nil, summaries)
 }
 
+// OpenQueryAccount draws on the memory for queries, for the rows of an answer that wait to be sent.
+func (db *DB) OpenQueryAccount() *memory.Account { return db.queries.Open() }
+
 // checkSQL verifies the tables and the state of views.
 func checkSQL(ctx context.Context, objects objstore.Store, report *CheckReport) error {
 	note := func(folder string) func(string, error) {

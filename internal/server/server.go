@@ -1,8 +1,8 @@
-// Package server runs a database behind its HTTP API, from start to shutdown.
+// Package server runs a database behind its APIs, from start to shutdown.
 //
 // Invariants:
 //   - The address is checked before it is bound, and bound before recovery starts.
-//   - The database closes only after every request, syslog and the demo have stopped.
+//   - The database closes only after every request, PostgreSQL session, syslog and the demo have stopped.
 //   - A temporary store is removed on every exit but a forced one.
 package server
 
@@ -20,6 +20,7 @@ import (
 	"time"
 
 	httpapi "github.com/weirdb/weir/internal/api/http"
+	"github.com/weirdb/weir/internal/api/postgres"
 	"github.com/weirdb/weir/internal/api/syslog"
 	"github.com/weirdb/weir/internal/db"
 	"github.com/weirdb/weir/internal/demo"
@@ -44,6 +45,8 @@ type Options struct {
 	Demo bool
 	DB   db.Options
 	API  httpapi.Options
+	// Postgres, which Run closes, is nil unless that protocol is served. Its password is the API's token.
+	Postgres net.Listener
 	// Syslog has sockets, which Run closes, if it is to be received.
 	Syslog syslog.Options
 	// Logger is required. It replaces those of the parts.
@@ -56,6 +59,9 @@ type Options struct {
 func Run(ctx context.Context, listener net.Listener, options Options) (err error) {
 	options.DB.Logger, options.API.Logger = options.Logger, options.Logger
 	defer options.Syslog.Close()
+	if options.Postgres != nil {
+		defer options.Postgres.Close()
+	}
 	handler := httpapi.New(options.API)
 	front := serve(listener, handler, options.Logger)
 	defer front.stop()
@@ -101,6 +107,11 @@ func operate(ctx context.Context, database *db.DB, handler *httpapi.Handler, fro
 		traffic.Go(func() { shop.Run(ctx, options.Logger) })
 	}
 	traffic.Go(func() { receiveSyslog(ctx, database, handler, options) })
+	if options.Postgres != nil {
+		wire := postgres.New(database, postgres.Options{Token: options.API.Token, Logger: options.Logger})
+		handler.AddMetrics(wire.Metrics()...)
+		traffic.Go(func() { wire.Serve(ctx, options.Postgres) })
+	}
 	handler.SetReady(database)
 	options.Ready()
 	select {
@@ -179,6 +190,13 @@ func Welcome(w io.Writer, url, defaultURL string, options Options) {
 		place = "temporary data, removed on exit"
 	}
 	fmt.Fprintf(w, "Weir is ready at %s (%s)\n", url, place)
+	if options.Postgres != nil {
+		var password string
+		if options.API.Token != "" {
+			password = " (the password is the token)"
+		}
+		fmt.Fprintf(w, "For SQL, run: psql postgres://weir@%s/weir%s\n", options.Postgres.Addr(), password)
+	}
 	if tcp := options.Syslog.TCP; tcp != nil {
 		fmt.Fprintf(w, "Syslog is received at tcp://%s\n", tcp.Addr())
 	}

@@ -21,6 +21,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/weirdb/weir/internal/api/grpc"
 	"github.com/weirdb/weir/internal/db"
 	"github.com/weirdb/weir/internal/memory"
@@ -100,6 +102,11 @@ func New(options Options) *Handler {
 func (h *Handler) SetReady(database *db.DB) {
 	h.metrics.registry.MustRegister(databaseCollector{database})
 	h.database.Store(database)
+}
+
+// AddMetrics shows those of another part of the server at /metrics.
+func (h *Handler) AddMetrics(collectors ...prometheus.Collector) {
+	h.metrics.registry.MustRegister(collectors...)
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

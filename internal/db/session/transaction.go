@@ -37,6 +37,9 @@ func (s *Session) Status() byte {
 	return 'T'
 }
 
+// HasWritten reports whether an open transaction holds rows in memory.
+func (s *Session) HasWritten() bool { return s.block != nil && s.block.tx != nil }
+
 // BeginImplicit makes the statements up to EndImplicit one transaction, unless one is open.
 func (s *Session) BeginImplicit() {
 	if s.block == nil {
