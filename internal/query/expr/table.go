@@ -8,4 +8,6 @@ type TableFunction struct {
 	// Rows calls emit for each row, which need not outlive the call, and stops if that returns an error.
 	// Equal arguments give equal rows. A *column.RowError is the fault of these arguments alone.
 	Rows func(args []column.Value, emit func(row []column.Value) error) error
+	// Volatile breaks that promise, so each copy of a row gets a call of its own. It is only for a query that runs once.
+	Volatile bool
 }

@@ -117,7 +117,12 @@ func (e *expand) push(ctx context.Context, _ int, b *batch) error {
 			e.values[i] = v.At(row)
 		}
 		count = 0
-		if err = e.plan.Func.Rows(e.values, emit); err != nil {
+		err = e.plan.Func.Rows(e.values, emit)
+		for copies := b.Weight(row); e.plan.Func.Volatile && copies > 1 && err == nil; copies-- {
+			count = 0
+			err = e.plan.Func.Rows(e.values, emit)
+		}
+		if err != nil {
 			if _, ofRow := errors.AsType[*column.RowError](err); ofRow && downstream == nil {
 				err = e.node.tolerate(err, b.Weight(row))
 			}
@@ -134,7 +139,9 @@ func (e *expand) push(ctx context.Context, _ int, b *batch) error {
 
 func (e *expand) send(ctx context.Context, b *batch) error {
 	out := e.picker.pick(b, e.from)
-	out.Vectors = append(out.Vectors, e.made...)
+	if out.Vectors = append(out.Vectors, e.made...); e.plan.Func.Volatile {
+		out.Weights = nil
+	}
 	err := e.node.send(ctx, 0, out)
 	resetVectors(e.made)
 	e.from, e.bytes = e.from[:0], 0

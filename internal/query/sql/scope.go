@@ -92,8 +92,12 @@ func (b *binder) top() *scope { return (&scope{binder: b}).nested() }
 
 // nested returns the scope of a query within this one.
 func (s *scope) nested() *scope {
+	outer := s.level
+	if s.parent == nil {
+		outer = nil // An aggregate in a function's body is never its caller's.
+	}
 	return &scope{binder: s.binder, parent: s, function: s.function, level: &level{
-		outer: s.level, labels: map[string]string{}, usedAt: map[string]int32{}, steps: map[string]*step{}, repeats: map[string]string{},
+		outer: outer, labels: map[string]string{}, usedAt: map[string]int32{}, steps: map[string]*step{}, repeats: map[string]string{},
 	}}
 }
 

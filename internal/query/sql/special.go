@@ -49,7 +49,7 @@ func (s *scope) volatile(c *callee, t types.Type, next func() column.Value) type
 		s.fail(c.Location, types.FeatureNotSupported, "%s() cannot be used in a materialized view, whose rows must follow from its inputs", c.name)
 	}
 	name := s.name(c.name.Name)
-	fn := &expr.TableFunction{Name: name, Rows: func(_ []column.Value, emit func([]column.Value) error) error { return emit([]column.Value{next()}) }}
+	fn := &expr.TableFunction{Name: name, Volatile: true, Rows: func(_ []column.Value, emit func([]column.Value) error) error { return emit([]column.Value{next()}) }}
 	s.addStep(volatileStep, &plan.Expand{Func: fn, Names: []string{name}}, c.name.Name+"()", c.Location, name)
 	return columnOf(name, t)
 }

@@ -89,9 +89,9 @@ func (b *binder) tumble(at, size typed, location int32) windowing {
 	first := b.builtin("tumble start", location, at, size)
 	start, end, columns := b.bounds(first.Type)
 	// Windows are equally long, whatever the zone's days are.
-	after := built(builtin.Env{Zone: time.UTC}.Operator("+", first, size))
+	after := built(builtin.Env{Zone: time.UTC}.Operator("+", columnOf(start, first.Type), size))
 	return windowing{columns, func(input plan.Node) plan.Node {
-		return optimize.Extend(input, plan.Named{Name: start, Expr: first.Expr}, plan.Named{Name: end, Expr: after.Expr})
+		return optimize.Extend(optimize.Extend(input, plan.Named{Name: start, Expr: first.Expr}), plan.Named{Name: end, Expr: after.Expr})
 	}}
 }
 

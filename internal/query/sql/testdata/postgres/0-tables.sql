@@ -17,3 +17,4 @@ create function dept_name(wanted int) returns text language sql as $$select name
 create function best(d int) returns text begin atomic select name from emp where dept = d order by score desc nulls last; end
 create function staff(d int) returns table (who text, amount numeric) language sql as $$select name, pay from emp where dept = d$$
 create function upto(n int) returns setof int language sql as $$select generate_series(1, upto.n)$$
+create function tally(n int) returns bigint return (select count(*) filter (where n > 1) from r2)

@@ -168,3 +168,6 @@ select dept_name(dept + 1), twice(count(*)::int) from emp group by dept + 1
 select d.name, s.* from dept d left join staff(d.id) s on true
 select * from staff(2) where amount > 80
 select u, upto(2) from upto(3) u
+select count(distinct random()) from (select 1 from r1 a, r1 b) s
+select count(distinct gen_random_uuid()) from (select x from r1 order by x limit 5) s
+select x, tally(x) from r1
