@@ -33,10 +33,11 @@ func parseFlags(arguments []string) *config {
 	}
 	c.metricsFlags(flags)
 	c.samplingFlags(flags)
+	c.viewsFlags(flags)
 	for _, query := range workload.Queries(workload.Dataset{}) {
 		c.Queries = append(c.Queries, query.ID)
 	}
-	phases := append(slices.Clone(suite.AllPhases), suite.Sampling)
+	phases := append(slices.Clone(suite.AllPhases), suite.Sampling, suite.Views)
 	listFlag(flags, &c.systems, "systems", "systems to run", c.systems)
 	listFlag(flags, &c.Phases, "phases", "phases to run", phases)
 	listFlag(flags, &c.Queries, "queries", "queries to time", c.Queries)

@@ -5,8 +5,9 @@
 //	go -C bench run . -rows 1000000 -systems weir -phases warm -queries Q4 -profile warm
 //	go -C bench run . -phases metrics -metrics-reuse -profile metrics
 //	go -C bench run . -phases sampling
+//	go -C bench run . -phases views -flink /path/to/flink/lib
 //
-// It imports nothing from Weir: it builds the binary and drives it over HTTP.
+// It imports nothing from Weir: it builds the binary and drives it over its protocols.
 // A wrong answer fails the run. A missed target does not.
 package main
 
@@ -91,6 +92,9 @@ func (c *config) run(ctx context.Context) (results *suite.Results, err error) {
 	}
 	if c.Has(suite.Sampling) {
 		results.Sampling, err = c.runSampling(ctx, weir)
+	}
+	if c.Has(suite.Views) && err == nil {
+		results.Views, err = c.runViews(ctx, weir)
 	}
 	return results, err
 }

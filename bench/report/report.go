@@ -29,6 +29,9 @@ func Markdown(results *suite.Results) string {
 	if r.Sampling != nil {
 		r.sampling()
 	}
+	if r.Views != nil {
+		r.views()
+	}
 	return r.text.String()
 }
 

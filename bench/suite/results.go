@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirdb/weir/bench/streams"
 	"github.com/weirdb/weir/bench/system"
 )
 
@@ -23,6 +24,7 @@ type Results struct {
 	Metrics *MetricsResults  `json:"metrics,omitempty"`
 
 	Sampling *SamplingResults `json:"sampling,omitempty"`
+	Views    *streams.Results `json:"views,omitempty"`
 }
 
 // NewResults returns the results of a run that starts now, before anything is measured.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/bench/answer"
+	"github.com/weirdb/weir/bench/streams"
 	"github.com/weirdb/weir/bench/system"
 	"github.com/weirdb/weir/bench/upload"
 	"github.com/weirdb/weir/bench/workload"
@@ -30,6 +31,9 @@ const (
 
 // Phases lists the phases on the access logs, in the order they run.
 var Phases = []string{Ingest, Warm, Restart, Repeated}
+
+// Views is the phase of package streams. It runs only when named.
+const Views = "views"
 
 // AllPhases adds those that have data of their own.
 var AllPhases = append(slices.Clone(Phases), Metrics)
@@ -50,6 +54,7 @@ type Options struct {
 	Metrics MetricsOptions `json:"metrics"`
 
 	Sampling SamplingOptions `json:"sampling"`
+	Views    streams.Options `json:"views"`
 	// Profile lists the phases whose CPU profiles go under ProfileDir.
 	Profile    []string `json:"profile,omitempty"`
 	ProfileDir string   `json:"-"`

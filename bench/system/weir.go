@@ -26,6 +26,7 @@ type Weir struct {
 	// Flags are further ones for the server.
 	Flags    []string
 	memory   string
+	postgres string
 	profiler profiler
 }
 
@@ -59,7 +60,7 @@ func (w *Weir) Version(context.Context) (string, error) {
 
 // Start returns as soon as the server is ready, without waiting for it to be at rest.
 func (w *Weir) Start(ctx context.Context) error {
-	arguments := []string{"serve", "--data=" + w.dataDir(), "--memory=" + w.memory, "--postgres=off", "--kafka=off"}
+	arguments := []string{"serve", "--data=" + w.dataDir(), "--memory=" + w.memory, "--postgres=" + cmp.Or(w.postgres, "off"), "--kafka=off"}
 	arguments = append(arguments, w.Flags...)
 	if w.profiler.dir != "" {
 		arguments = append(arguments, "--pprof")
@@ -68,6 +69,15 @@ func (w *Weir) Start(ctx context.Context) error {
 		return err
 	}
 	return w.profiler.start(ctx, &w.server)
+}
+
+// StartEmpty erases the store, and starts a server that speaks PostgreSQL at an address.
+func (w *Weir) StartEmpty(ctx context.Context, postgres string) error {
+	if err := w.erase(); err != nil {
+		return err
+	}
+	w.postgres = postgres
+	return w.Start(ctx)
 }
 
 // Open implements System.
