@@ -26,12 +26,12 @@ func RetractableCellType[State any, C Cell[State]](name string, args int) *Type 
 
 // CellAt returns one cell of states that CellType or RetractableCellType made.
 func CellAt[State any](s States, slot uint32) *State {
-	return s.(interface{ cell(uint32) *State }).cell(slot)
+	return s.(interface{ Cell(uint32) *State }).Cell(slot)
 }
 
 type cells[State any, C Cell[State]] struct{ slab[State] }
 
-func (s *cells[State, C]) cell(slot uint32) *State { return &s.states[slot] }
+func (s *cells[State, C]) Cell(slot uint32) *State { return &s.states[slot] }
 
 func (s *cells[State, C]) add(in *Input, row int, weight int64) {
 	c := C(&s.states[in.Slot(row)])

@@ -151,12 +151,13 @@ func (o outcomes) compareInts(out, x, y *column.Vector) bool {
 	if o&(o-1) != 0 {
 		o, flip = o^(less|equal|greater), 1
 	}
-	if o == equal {
+	switch o {
+	case equal:
 		for i := range r {
 			r[i] = bit(a[i] == b[i]) ^ flip
 		}
 		return true
-	} else if o == greater {
+	case greater:
 		a, b = b[:len(r)], a[:len(r)]
 	}
 	for i := range r {

@@ -93,7 +93,7 @@ func defineNumberCasts() {
 }
 
 func defineOIDCasts() {
-	oids := []types.Type{types.OID, types.RegClass, types.RegType}
+	oids := []types.Type{types.OID, types.RegClass, types.RegType, types.RegProc, types.RegNamespace}
 	for _, t := range oids {
 		for _, from := range []types.Type{types.Int2, types.Int4} {
 			defineCast(from, t, Implicit, unary(func(v value, _ *scratch) value { return integer(int64(uint32(v.Int()))) }))

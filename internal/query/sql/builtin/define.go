@@ -22,7 +22,7 @@ var operatorWords = map[string]string{
 }
 
 // define adds a function or operator, such as "lpad,pad(text,int4,text= ) text", which has two names and a default.
-func define(declaration string, b body) *function {
+func define(declaration string, b body) {
 	var f *function
 	s := scalars.add(declaration, func(e Env, args []Typed) (*expr.Expr, error) { return f.call(e, exprsOf(args)...) })
 	parts := []string{strings.ReplaceAll(s.name, " ", "_")}
@@ -37,7 +37,6 @@ func define(declaration string, b body) *function {
 		arity = ^arity
 	}
 	f = register(strings.Join(parts, "_"), arity, b)
-	return f
 }
 
 // lower adds a function or operator that is built from others.

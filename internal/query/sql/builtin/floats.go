@@ -135,6 +135,9 @@ func power(a []value, _ *scratch) value {
 	case x < 0 && y == y && y != math.Floor(y):
 		return failure(numeric.ErrComplexPower)
 	}
+	if x > 0 && x < 0x1p-1000 && math.Abs(y) < 1 {
+		return inRange(math.Pow(x*0x1p100, y)*math.Pow(0x1p-100, y), false, false) // See ln.
+	}
 	unbounded := isInfinite(x) || isInfinite(y)
 	return inRange(math.Pow(x, y), unbounded, unbounded || x == 0)
 }

@@ -67,6 +67,17 @@ func (e Env) toJSON(arg Typed) (*expr.Expr, error) {
 	return e.envFor(arg.Type).apply("to_jsonb", arg.Expr, typeLiteral(arg.Type.Base()))
 }
 
+// spellFloatKeys makes text of the floats among the keys of some pairs, which as JSON would lose their exponents.
+func (e Env) spellFloatKeys(pairs []Typed) (_ []Typed, err error) {
+	pairs = slices.Clone(pairs)
+	for i := 0; i < len(pairs) && err == nil; i += 2 {
+		if t := pairs[i].Type; t == types.Float4 || t == types.Float8 {
+			pairs[i], err = e.Cast(pairs[i], types.Text, Explicit)
+		}
+	}
+	return pairs, err
+}
+
 func orJSONNull(v value) string {
 	if v.IsNull() {
 		return "null"
@@ -189,6 +200,13 @@ func init() {
 	register("build_object", ^0, lenient(buildObject).failingUnless(hasLiteralKeys))
 	for _, name := range []string{"build_array", "build_object"} {
 		lower(json(name+"() jsonb"), converting(Env.toJSON, name))
-		lower(json(name+"(any...) jsonb"), converting(Env.toJSON, name))
 	}
+	lower(json("build_array(any...) jsonb"), converting(Env.toJSON, "build_array"))
+	lower(json("build_object(any...) jsonb"), func(e Env, args []Typed) (*expr.Expr, error) {
+		args, err := e.spellFloatKeys(args)
+		if err != nil {
+			return nil, err
+		}
+		return converting(Env.toJSON, "build_object")(e, args)
+	})
 }

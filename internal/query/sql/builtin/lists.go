@@ -33,8 +33,12 @@ func listingPairs(name string, finish func(array value) value) *agg.Function {
 func sequential(fn *agg.Function, asJSON bool) aggregator {
 	return func(e Env, a *Aggregation) (err error) {
 		a.Func, a.OrderMatters = fn, true
-		for i := 0; asJSON && i < len(a.Args) && err == nil; i++ {
-			a.Args[i], err = e.toJSON(a.Coerced[i])
+		args := a.Coerced
+		if asJSON && len(args) == 2 {
+			args, err = e.spellFloatKeys(args)
+		}
+		for i := 0; asJSON && i < len(args) && err == nil; i++ {
+			a.Args[i], err = e.toJSON(args[i])
 		}
 		return err
 	}

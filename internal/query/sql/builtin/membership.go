@@ -18,7 +18,10 @@ func (e Env) In(left Typed, list []Typed) (Typed, error) {
 		if all, err = e.Unify("IN", all); err != nil {
 			return Typed{}, err
 		}
-		return e.lookUp(all)
+		// A cast to the common type might fail where a comparison of two types would not.
+		if all[0].Expr.MayFail() == left.Expr.MayFail() && !slices.ContainsFunc(all[1:], func(item Typed) bool { return item.Expr.MayFail() }) {
+			return e.lookUp(all)
+		}
 	}
 	tests := []*expr.Expr{expr.Literal(boolean(false))}
 	for _, item := range list {

@@ -1,10 +1,12 @@
 package builtin
 
 import (
+	"math"
 	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -15,6 +17,7 @@ import (
 type pattern struct {
 	*regexp.Regexp
 	needle string // is in every match. Looking for it is far quicker than running the expression
+	lead   int    // the most bytes of a match before the needle
 	empty  []int  // the match of no text, if that matches anywhere
 	global bool
 }
@@ -39,7 +42,7 @@ func compilePattern(source, flags string) (*pattern, error) {
 		return nil, types.Errorf(types.InvalidRegularExpression, "invalid regular expression: %s", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
 	}
 	tree, _ := syntax.Parse(translated, syntax.Perl)
-	if p.needle = needleOf(tree); !hasPart(tree, isLazy) {
+	if p.needle, p.lead = needleOf(tree); !hasPart(tree, isLazy) {
 		p.Longest()
 	}
 	if !hasPart(tree, isAnchor) {
@@ -49,20 +52,41 @@ func compilePattern(source, flags string) (*pattern, error) {
 	return p, nil
 }
 
-func needleOf(tree *syntax.Regexp) (needle string) {
+// unbounded is more bytes than any text has.
+const unbounded = math.MaxInt32
+
+// needleOf returns the longest text that is in every match, and the most bytes that can come before it there.
+func needleOf(tree *syntax.Regexp) (needle string, lead int) {
 	switch tree.Op {
 	case syntax.OpLiteral:
 		if tree.Flags&syntax.FoldCase == 0 {
-			return string(tree.Rune)
+			return string(tree.Rune), 0
 		}
 	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
+		before := 0
 		for _, part := range tree.Sub {
-			if found := needleOf(part); len(found) > len(needle) {
-				needle = found
+			if found, within := needleOf(part); len(found) > len(needle) {
+				needle, lead = found, before+within
 			}
+			before += longestMatch(part)
 		}
 	}
-	return needle
+	return needle, lead
+}
+
+// longestMatch is at least the bytes in any match.
+func longestMatch(tree *syntax.Regexp) int {
+	switch tree.Op {
+	case syntax.OpStar, syntax.OpPlus, syntax.OpRepeat:
+		return unbounded
+	case syntax.OpCharClass, syntax.OpAnyChar, syntax.OpAnyCharNotNL:
+		return utf8.UTFMax
+	}
+	size := utf8.UTFMax * len(tree.Rune)
+	for _, part := range tree.Sub {
+		size += longestMatch(part)
+	}
+	return size
 }
 
 func hasPart(tree *syntax.Regexp, is func(*syntax.Regexp) bool) bool {
@@ -168,7 +192,23 @@ func translateEscape(rest string) (piece string, size int) {
 	return rest[:2], 2
 }
 
-func (p *pattern) matches(s string) bool { return strings.Contains(s, p.needle) && p.MatchString(s) }
+// skip returns where to start looking, or -1 if there is no match. That is before any match can
+// start, so an anchor cannot mistake it for the start of the text.
+func (p *pattern) skip(s string) int {
+	at := strings.Index(s, p.needle)
+	if at < 0 {
+		return at
+	}
+	for at = max(at-p.lead-1, 0); at > 0 && !utf8.RuneStart(s[at]); {
+		at--
+	}
+	return at
+}
+
+func (p *pattern) matches(s string) bool {
+	start := p.skip(s)
+	return start >= 0 && p.MatchString(s[start:])
+}
 
 // find returns the places of up to n matches and their groups, or of all if n is negative.
 func (p *pattern) find(s string, n int) [][]int {
@@ -184,13 +224,7 @@ func (p *pattern) find(s string, n int) [][]int {
 	for i, match := range matches {
 		end := match[1]
 		if all = append(all, match); end > match[0] && (i+1 == len(matches) || matches[i+1][0] > end) {
-			moved := slices.Clone(p.empty)
-			for at := range moved {
-				if moved[at] == 0 {
-					moved[at] = end
-				}
-			}
-			all = append(all, moved)
+			all = append(all, moveMatch(slices.Clone(p.empty), end))
 		}
 	}
 	return all
@@ -198,10 +232,21 @@ func (p *pattern) find(s string, n int) [][]int {
 
 // first is find for one match. It returns nil if there is none.
 func (p *pattern) first(s string) []int {
-	if !strings.Contains(s, p.needle) {
+	start := p.skip(s)
+	if start < 0 {
 		return nil
 	}
-	return p.FindStringSubmatchIndex(s)
+	return moveMatch(p.FindStringSubmatchIndex(s[start:]), start)
+}
+
+// moveMatch adds to the places of the groups that matched.
+func moveMatch(match []int, by int) []int {
+	for i := range match {
+		if match[i] >= 0 {
+			match[i] += by
+		}
+	}
+	return match
 }
 
 // each is find for as many matches as the flags ask for.

@@ -88,7 +88,6 @@ func nthMatch(p *pattern, source string, start, n, group int64) (from, to int, p
 	if start < 1 || n < 1 || group < 0 {
 		return -1, -1, badMatchParameter
 	}
-	offset := types.CharOffset(source, int(start-1))
 	if group == 1 && p.NumSubexp() == 0 {
 		group = 0
 	}
@@ -96,15 +95,27 @@ func nthMatch(p *pattern, source string, start, n, group int64) (from, to int, p
 	if int(n) > len(matches) || int(group) > p.NumSubexp() || matches[n-1][2*group] < 0 {
 		return -1, -1, null
 	}
-	return offset + matches[n-1][2*group], offset + matches[n-1][2*group+1], null
+	return matches[n-1][2*group], matches[n-1][2*group+1], null
 }
 
-// findFrom finds all matches in what starts at a character, counted from 1.
+// findFrom finds all matches from a character on, counted from 1.
 func (p *pattern) findFrom(source string, start int64) [][]int {
 	if int(start) > utf8.RuneCountInString(source)+1 {
 		return nil
 	}
-	return p.find(source[types.CharOffset(source, int(start-1)):], -1)
+	offset := types.CharOffset(source, int(start-1))
+	// Searching the whole text lets anchors see what is before the start, but a match may then straddle it.
+	matches := p.find(source, -1)
+	for len(matches) > 0 && matches[0][0] < offset && matches[0][1] <= offset {
+		matches = matches[1:]
+	}
+	if len(matches) > 0 && matches[0][0] < offset {
+		matches = p.find(source[offset:], -1)
+		for _, match := range matches {
+			moveMatch(match, offset)
+		}
+	}
+	return matches
 }
 
 var badMatchParameter = fail(types.InvalidParameterValue, "invalid value for a position, count or option of a match")

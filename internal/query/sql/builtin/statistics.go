@@ -88,16 +88,21 @@ func (s spread) ofFloats(products *agg.ExactSum, x, y *agg.ExactMoment) value {
 	return inRange(result, false, true)
 }
 
-// regression is a function of the deviations of a line's x and y, which is null if all x are equal.
-func regression(f func(c *agg.ExactComoment, xx, yy, xy *big.Rat) value) func(c *agg.ExactComoment) value {
+// regression is a function of the deviations of a line's x and y. It is null if all x are equal,
+// and otherwise level, unless that is nil, if all y are.
+func regression(level *value, f func(c *agg.ExactComoment, xx, yy, xy *big.Rat) value) func(c *agg.ExactComoment) value {
 	return func(c *agg.ExactComoment) value {
 		y, x := &c.First, &c.Second
-		if x.Special() != 0 || y.Special() != 0 {
+		switch xx, yy := deviations(&x.Squares, x, x), deviations(&y.Squares, y, y); {
+		case x.Special() == 0 && xx.Sign() == 0:
+			return null
+		case y.Special() == 0 && yy.Sign() == 0 && level != nil:
+			return *level
+		case x.Special() != 0 || y.Special() != 0:
 			return float(math.NaN())
-		} else if xx := deviations(&x.Squares, x, x); xx.Sign() != 0 {
-			return f(c, xx, deviations(&y.Squares, y, y), deviations(&c.Products, x, y))
+		default:
+			return f(c, xx, yy, deviations(&c.Products, x, y))
 		}
-		return null
 	}
 }
 
@@ -122,20 +127,14 @@ func init() {
 	for name, finish := range map[string]func(c *agg.ExactComoment) value{
 		"covar_pop":  func(c *agg.ExactComoment) value { return spread{lost: 0}.ofFloats(&c.Products, &c.First, &c.Second) },
 		"covar_samp": func(c *agg.ExactComoment) value { return spread{lost: 1}.ofFloats(&c.Products, &c.First, &c.Second) },
-		"corr": regression(func(_ *agg.ExactComoment, xx, yy, xy *big.Rat) value {
-			if yy.Sign() == 0 {
-				return null
-			}
+		"corr": regression(new(null), func(_ *agg.ExactComoment, xx, yy, xy *big.Rat) value {
 			return float(float64(xy.Sign()) * math.Sqrt(explained(xx, yy, xy)))
 		}),
-		"regr_r2": regression(func(_ *agg.ExactComoment, xx, yy, xy *big.Rat) value {
-			if yy.Sign() == 0 {
-				return float(1)
-			}
+		"regr_r2": regression(new(float(1)), func(_ *agg.ExactComoment, xx, yy, xy *big.Rat) value {
 			return float(explained(xx, yy, xy))
 		}),
-		"regr_slope": regression(func(_ *agg.ExactComoment, xx, _, xy *big.Rat) value { return float(ratio(xy, xx)) }),
-		"regr_intercept": regression(func(c *agg.ExactComoment, xx, _, xy *big.Rat) value {
+		"regr_slope": regression(nil, func(_ *agg.ExactComoment, xx, _, xy *big.Rat) value { return float(ratio(xy, xx)) }),
+		"regr_intercept": regression(nil, func(c *agg.ExactComoment, xx, _, xy *big.Rat) value {
 			rise := xy.Mul(xy.Quo(xy, xx), c.Second.Sum.Rat())
 			return float(ratio(rise.Sub(c.First.Sum.Rat(), rise), big.NewRat(c.First.Count, 1)))
 		}),

@@ -102,14 +102,14 @@ func (p *picture) digits(n decimal) []byte {
 	return digits
 }
 
-func (p *picture) append(dst []byte, n decimal) []byte {
-	n = n.Round(p.fraction)
+// append takes a number that is already rounded. A float keeps its sign even if that made it zero.
+func (p *picture) append(dst []byte, n decimal, isNegative bool) []byte {
 	digits, started, blank := p.digits(n), false, " "
 	if p.bare {
 		blank = ""
 	}
 	bySign := func(negative, otherwise string) {
-		if n.Sign() >= 0 {
+		if !isNegative {
 			negative = otherwise
 		}
 		dst = append(dst, negative...)
@@ -157,7 +157,7 @@ func (p *picture) append(dst []byte, n decimal) []byte {
 		case "L":
 			dst = append(dst, ' ')
 		case "TH", "th":
-			if i, fits := n.Int(); fits && p.fraction == 0 && i >= 0 && len(strconv.FormatInt(i, 10)) <= p.whole {
+			if i, fits := n.Int(); fits && p.fraction == 0 && !isNegative && len(strconv.FormatInt(i, 10)) <= p.whole {
 				suffix := calendar.OrdinalSuffix(i)
 				if part == "TH" {
 					suffix = strings.ToUpper(suffix)
@@ -197,13 +197,15 @@ func init() {
 		return integerOr(calendar.CheckDate(date))
 	}, 1))
 	define("to_char(numeric,text) text", preparedSurely(compilePicture, func(p *picture, a []value, s *scratch) value {
-		return kept(s, p.append(s.Text[:0], types.NumericOf(a[0])))
+		n := types.NumericOf(a[0]).Round(p.fraction)
+		return kept(s, p.append(s.Text[:0], n, n.Sign() < 0))
 	}, 1))
 	lower("to_char(int4,text) text", casting(as("to_char"), types.Numeric))
 	lower("to_char(int8,text) text", casting(as("to_char"), types.Numeric))
 	define("to_char(float8,text) text", preparedSurely(compilePicture, func(p *picture, a []value, s *scratch) value {
 		// A float is rounded by its exact value, in which few halves are halves.
-		n, _ := numeric.Parse(strconv.FormatFloat(a[0].Float(), 'f', min(p.fraction, numeric.MaxScale), 64))
-		return kept(s, p.append(s.Text[:0], n))
+		digits := strconv.FormatFloat(a[0].Float(), 'f', min(p.fraction, numeric.MaxScale), 64)
+		n, _ := numeric.Parse(digits)
+		return kept(s, p.append(s.Text[:0], n, digits[0] == '-'))
 	}, 1))
 }

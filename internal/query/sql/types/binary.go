@@ -26,7 +26,7 @@ func AppendBinary(dst []byte, t Type, v column.Value) []byte {
 		return append(dst, byte(i))
 	case Int2.OID:
 		return wire.AppendUint16(dst, uint16(i))
-	case Int4.OID, OID.OID, RegClass.OID, RegType.OID:
+	case Int4.OID, OID.OID, RegClass.OID, RegType.OID, RegProc.OID, RegNamespace.OID:
 		return wire.AppendUint32(dst, uint32(i))
 	case Int8.OID, Time.OID, Float8.OID:
 		return wire.AppendUint64(dst, v.Word())
@@ -99,7 +99,7 @@ func parseBinary(t Type, data []byte) (column.Value, error) {
 		return column.IntValue(int64(int16(wire.Uint16(data)))), nil
 	case Int4.OID:
 		return column.IntValue(wireInt32(data)), nil
-	case OID.OID, RegClass.OID, RegType.OID:
+	case OID.OID, RegClass.OID, RegType.OID, RegProc.OID, RegNamespace.OID:
 		return column.IntValue(int64(wire.Uint32(data))), nil
 	case Int8.OID:
 		return column.IntValue(int64(wire.Uint64(data))), nil

@@ -23,7 +23,7 @@ func ToGo(t Type, v column.Value) any {
 	switch t.Base() {
 	case Bool:
 		return v.IsTrue()
-	case Int2, Int4, Int8, OID, RegClass:
+	case Int2, Int4, Int8, OID, RegClass, RegProc, RegNamespace:
 		return v.Int()
 	case Float4, Float8:
 		return v.Float()

@@ -22,7 +22,7 @@ func AppendText(dst []byte, t Type, v column.Value, zone *time.Location) []byte 
 	}
 	switch t.OID {
 	case Text.OID, Varchar.OID, JSONB.OID:
-	case Int2.OID, Int4.OID, Int8.OID, OID.OID, RegClass.OID:
+	case Int2.OID, Int4.OID, Int8.OID, OID.OID, RegClass.OID, RegProc.OID, RegNamespace.OID:
 		return strconv.AppendInt(dst, v.Int(), 10)
 	case Float4.OID:
 		return appendFloat(dst, v.Float(), 32)

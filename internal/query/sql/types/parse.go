@@ -103,7 +103,7 @@ func parse(t Type, text string, zone *time.Location) (column.Value, error) {
 		return parseBytea(text)
 	case UUID.OID:
 		return parseUUID(text)
-	case OID.OID, RegClass.OID, RegType.OID:
+	case OID.OID, RegClass.OID, RegType.OID, RegProc.OID, RegNamespace.OID:
 		return parseOID(t, text)
 	case Void.OID:
 		return column.StringValue(""), nil

@@ -56,6 +56,9 @@ var (
 	RegClass    = define(2205, 2210, "regclass", "regclass", 4, 'N')
 	RegType     = define(2206, 2211, "regtype", "regtype", 4, 'N')
 	Void        = define(2278, 0, "void", "void", 4, 'P')
+
+	RegProc      = define(24, 1008, "regproc", "regproc", 4, 'N')
+	RegNamespace = define(4089, 4090, "regnamespace", "regnamespace", 4, 'N')
 )
 
 // The oids of json and its array, which are read as jsonb.
@@ -171,6 +174,9 @@ func (t Type) IsText() bool { return t.Category() == 'S' }
 
 // IsInteger reports whether t is smallint, integer or bigint.
 func (t Type) IsInteger() bool { return t.OID == Int2.OID || t.OID == Int4.OID || t.OID == Int8.OID }
+
+// NeedsCatalog reports whether values of t are oids whose names only the catalog knows.
+func (t Type) NeedsCatalog() bool { return t == RegClass || t == RegProc || t == RegNamespace }
 
 // String spells the type as format_type does.
 func (t Type) String() string {

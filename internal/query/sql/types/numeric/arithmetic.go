@@ -65,8 +65,8 @@ func (n Number) Mul(o Number) Number {
 		return NaN
 	}
 	scale := int(n.scale + o.scale)
-	if p, fits := product(n.small, o.small); fits && n.large == nil && o.large == nil {
-		return New(p, scale).Round(min(scale, MaxScale))
+	if p, fits := product(n.small, o.small); fits && n.large == nil && o.large == nil && scale <= MaxScale {
+		return New(p, scale)
 	}
 	return FromBig(new(big.Int).Mul(n.coefficient(), o.coefficient()), scale).Round(min(scale, MaxScale))
 }

@@ -2,6 +2,8 @@ package numeric
 
 import (
 	"math/big"
+	"math/bits"
+	"slices"
 	"strings"
 )
 
@@ -35,8 +37,36 @@ func (n Number) Append(dst []byte) []byte {
 	case notANumber:
 		return appendScale(append(dst, headNaN), 0)
 	}
+	if size := magnitude(n.small); size-1 < 1e18-1 && n.scale <= plainExponents {
+		return appendSmall(dst, n.small < 0, size, int(n.scale))
+	}
 	var buffer [24]byte
 	return appendEncoded(dst, n.Sign() < 0, n.appendDigits(buffer[:0]), int(n.scale))
+}
+
+// appendSmall is appendEncoded for a plain number of 1 to 18 digits, without spelling them.
+func appendSmall(dst []byte, negative bool, size uint64, scale int) []byte {
+	digits := bits.Len64(size) * 1233 >> 12 // 1233/4096 is about log10(2)
+	if size >= uint64(powersOfTen[digits]) {
+		digits++
+	}
+	pairs := (digits + 1) / 2
+	if digits%2 != 0 {
+		size *= 10
+	}
+	for ; size%100 == 0; pairs-- {
+		size /= 100
+	}
+	sign, start := byte(1), len(dst)
+	if negative {
+		sign = 255
+	}
+	dst = slices.Grow(dst, 1+pairs+ScaleBytes)[:start+1+pairs]
+	dst[start] = sign * byte(headPlain+digits-scale)
+	for more := byte(0); pairs > 0; pairs, size, more = pairs-1, size/100, 1 {
+		dst[start+pairs] = sign * (leastByte + 2*byte(size%100) + more)
+	}
+	return appendScale(dst, scale)
 }
 
 func appendScale(dst []byte, scale int) []byte {

@@ -181,7 +181,8 @@ func (n Number) positivePow(y Number) (Number, error) {
 	size := 0.0
 	if Compare(n, one) != 0 {
 		ln, _ := n.Ln()
-		size, _ = ln.Mul(y).Float(64)
+		rough := max(8-n.lnDigits(), 0) // PostgreSQL chooses the scale by an estimate with this many places.
+		size, _ = ln.Round(rough).Mul(y).Round(rough).Float(64)
 	}
 	digits := int(max(size, -maxExponent) * math.Log10E)
 	if !whole {
