@@ -55,7 +55,11 @@ func (s *scope) aggregateCall(c *callee) typed {
 	s.level.within.aggregate = true
 	var a builtin.Aggregation
 	var order []plan.SortKey
-	if args := s.arguments(c); c.AggWithinGroup {
+	if c.name.Name == "count" && len(c.Args) == 1 && c.Args[0].GetRowExpr() != nil && len(c.AggOrder) == 0 {
+		// A row is never null, so only DISTINCT looks at its values.
+		a = built(s.env.Aggregate("count", nil))
+		a.Coerced = s.row(c.Args[0])
+	} else if args := s.arguments(c); c.AggWithinGroup {
 		a, order = s.orderedSet(c, args)
 	} else {
 		a, order = s.aggregation(c, args), s.sortKeys(c.AggOrder)
@@ -83,7 +87,7 @@ func (s *scope) aggregateCall(c *callee) typed {
 	if a.Func.Picks != 0 {
 		made.Distinct = nil
 	}
-	key := made.String() + " of " + a.Func.State.Name + " as " + a.Type.String()
+	key := made.String() + " " + expr.Join(made.Distinct) + " of " + a.Func.State.Name + " as " + a.Type.String()
 	if owner.repeats[key] == "" {
 		made.Name = s.name(c.name.Name)
 		owner.repeats[key], owner.aggregates = made.Name, append(owner.aggregates, made)

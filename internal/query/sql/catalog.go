@@ -38,8 +38,8 @@ type Catalog interface {
 	// CURRENT_USER, SESSION_USER, CURRENT_SCHEMA and CURRENT_CATALOG call current_user(), session_user(),
 	// current_schema() and current_database().
 	Functions(schema, name string) ([]*Function, error)
-	// Cast is offered each written cast to or from regclass or regtype, and each result column of type
-	// regclass, which becomes text. It returns false to leave the cast to package builtin.
+	// Cast is offered each written cast to or from a type that NeedsCatalog, and each result column of such
+	// a type, which becomes text. It returns false to leave the cast to package builtin.
 	Cast(arg builtin.Typed, to types.Type) (builtin.Typed, bool, error)
 }
 

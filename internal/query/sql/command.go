@@ -89,7 +89,7 @@ func (b *binder) finished(q *query) *Query {
 // shown gives outputs the types in which a client gets them.
 func (b *binder) shown(outputs []output) []output {
 	return mapList(outputs, func(o output) output {
-		if o.typed = b.resolved(o.typed); o.Type == types.RegClass {
+		if o.typed = b.resolved(o.typed); o.Type.NeedsCatalog() {
 			o.typed = b.cast(o.typed, types.Text, builtin.Explicit, o.location)
 		}
 		return o

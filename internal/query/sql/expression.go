@@ -170,7 +170,7 @@ func (b *binder) cast(arg typed, to types.Type, how builtin.Coercion, location i
 	if arg.Type == to {
 		return arg
 	}
-	if names := []types.Type{types.RegClass, types.RegType}; slices.Contains(names, to) || how == builtin.Explicit && slices.Contains(names, arg.Type) {
+	if to.NeedsCatalog() || how == builtin.Explicit && arg.Type.NeedsCatalog() {
 		value, done, err := b.Catalog.Cast(arg, to)
 		if b.check(err, location); done {
 			return value

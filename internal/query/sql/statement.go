@@ -54,7 +54,6 @@ type OnConflict struct {
 type Update struct{ Write }
 
 // Delete has a Plan that gives, once for each row to delete, its plan.RowID and then Returning.
-// For an EventTable, Bind gives an error.
 type Delete struct{ Write }
 
 // Truncate empties tables.

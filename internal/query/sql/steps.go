@@ -10,6 +10,9 @@ import (
 	"github.com/weirdb/weir/internal/query/sql/types"
 )
 
+// maxSteps bounds those of one clause, since each copies the list of the columns before it.
+const maxSteps = 256
+
 // step is a node that makes columns for an expression, such as the join for a subquery. It has no input until
 // something that reads those columns is put into the plan.
 type step struct {
@@ -60,7 +63,9 @@ func (s *scope) trace(there []string, exprs ...*expr.Expr) (steps []*step, other
 				others = append(others, name)
 			} else if !slices.Contains(steps, st) {
 				visit(s.reads(st))
-				steps = append(steps, st)
+				if steps = append(steps, st); len(steps) > maxSteps {
+					s.fail(nowhere, types.StatementTooComplex, "a clause has more than %d subqueries, window functions and set-returning functions", maxSteps)
+				}
 			}
 		}
 	}

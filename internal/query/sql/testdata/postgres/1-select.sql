@@ -171,3 +171,4 @@ select u, upto(2) from upto(3) u
 select count(distinct random()) from (select 1 from r1 a, r1 b) s
 select count(distinct gen_random_uuid()) from (select x from r1 order by x limit 5) s
 select x, tally(x) from r1
+select count(distinct (x, y)), count(distinct (x, 1)), count((x, y)) from r1
