@@ -31,7 +31,7 @@ type commandLine struct {
 
 	Serve  serveCommand  `cmd:"" help:"Run the server."`
 	Import importCommand `cmd:"" help:"Load files, or standard input, into a server."`
-	Query  queryCommand  `cmd:"" help:"Ask a server, or files, in DQL. With no query, open a prompt."`
+	Query  queryCommand  `cmd:"" help:"Ask a server, or files, in DQL or SQL. With no query, open a prompt."`
 	Delete deleteCommand `cmd:"" help:"Delete the rows that a DQL selector names from a server."`
 	Check  checkCommand  `cmd:"" help:"Verify a data directory without changing it."`
 }

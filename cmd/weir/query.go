@@ -29,7 +29,7 @@ type queryCommand struct {
 	Explain                     bool        `help:"Show the plan, states and scans."`
 	DisableStreamingAggregation bool        `help:"Scan the rows even if a summary could answer."`
 	DisableSampling             bool        `help:"Read every row, however many there are."`
-	SQL                         bool        `name:"sql" hidden:""`
+	SQL                         bool        `name:"sql" help:"The query is SQL. The rows of --file are the table logs."`
 
 	Files        []string      `group:"Without a server" name:"file" sep:"none" placeholder:"FILE" help:"Load these files into a temporary store, and ask that."`
 	InputFormat  string        `group:"Without a server" placeholder:"NAME" help:"json, csv, tsv, logfmt, access or text (default: detected)."`
@@ -37,7 +37,7 @@ type queryCommand struct {
 	Memory       config.Size   `group:"Without a server" default:"1GiB" help:"The memory that the process may use."`
 	QueryTimeout time.Duration `group:"Without a server" default:"1m" help:"How long one query may run."`
 
-	Words []string `arg:"" optional:"" name:"query" help:"A DQL query, such as 'L::access:(count(*)) [::1h] BY status'."`
+	Words []string `arg:"" optional:"" name:"query" help:"A DQL query, such as 'L::access:(count(*)) [::1h] BY status', or with --sql one in SQL."`
 }
 
 func (c *queryCommand) Validate(ctx *kong.Context) error {
@@ -58,8 +58,8 @@ func (c *queryCommand) Validate(ctx *kong.Context) error {
 		c.Files, c.Words = append(c.Files, c.Words[0]), c.Words[1:]
 	}
 	switch {
-	case c.SQL:
-		return unsupported("SQL")
+	case c.SQL && slices.ContainsFunc([]string{"start", "end", "step", "explain"}, typed):
+		return errors.New("--start, --end, --step and --explain are for DQL; in SQL, write WHERE, date_bin and EXPLAIN")
 	case len(c.Words) > 1 && len(c.Files) > 0:
 		return errors.New(c.Words[0] + " is not a file; if it starts the query, put the whole query in quotes")
 	case len(c.Words) > 1:
@@ -105,7 +105,7 @@ func (c *queryCommand) Run(ctx context.Context) error {
 func (c *queryCommand) ask(ctx context.Context, to *client.Client) error {
 	options := client.QueryOptions{
 		Format: c.Format, Start: c.Start, End: c.End, Step: c.Step, Zone: c.Zone,
-		Explain: c.Explain, DisableSummaries: c.DisableStreamingAggregation, DisableSampling: c.DisableSampling,
+		Explain: c.Explain, DisableSummaries: c.DisableStreamingAggregation, DisableSampling: c.DisableSampling, SQL: c.SQL,
 	}
 	if len(c.Words) == 0 {
 		return to.Prompt(ctx, options, os.Stdin, os.Stdout, os.Stderr)

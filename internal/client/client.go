@@ -104,8 +104,12 @@ func (c *Client) post(ctx context.Context, path string, query url.Values, header
 // PrintError writes an error for a person, with the place in the query if it has one.
 func PrintError(w io.Writer, err error) {
 	text := "weir: " + err.Error()
-	if refusal, ok := errors.AsType[*httpapi.Error](err); ok && refusal.Excerpt != "" {
-		text += "\n  " + strings.ReplaceAll(refusal.Excerpt, "\n", "\n  ")
+	if refusal, ok := errors.AsType[*httpapi.Error](err); ok {
+		for _, more := range []string{refusal.Excerpt, refusal.Detail, refusal.Hint} {
+			if more != "" {
+				text += "\n  " + strings.ReplaceAll(more, "\n", "\n  ")
+			}
+		}
 	}
 	say(w, "%s", text)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -20,17 +21,26 @@ type QueryOptions struct {
 	Format, Start, End, Step, Zone string
 	Explain, DisableSummaries      bool
 	DisableSampling                bool
+	// SQL sends the text to /v1/sql instead, with Format, Zone and DisableSummaries.
+	SQL bool
+}
+
+func (c *Client) ask(ctx context.Context, text string, o QueryOptions) (*http.Response, http.Header, error) {
+	form := url.Values{"format": {o.Format}, "tz": {o.Zone}, "disable_streaming_aggregation": {fmt.Sprint(o.DisableSummaries)}}
+	if o.SQL {
+		return c.post(ctx, "/v1/sql", form, http.Header{"Content-Type": {"application/sql"}}, strings.NewReader(text))
+	}
+	maps.Copy(form, url.Values{
+		"q": {text}, "start": {o.Start}, "end": {o.End}, "step": {o.Step},
+		"explain": {fmt.Sprint(o.Explain)}, "disable_sampling": {fmt.Sprint(o.DisableSampling)},
+	})
+	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
+	return c.post(ctx, "/v1/query", nil, header, strings.NewReader(form.Encode()))
 }
 
 // Query writes an answer to out, and to notes any warning for which the format has no place.
 func (c *Client) Query(ctx context.Context, text string, o QueryOptions, out, notes io.Writer) error {
-	form := url.Values{
-		"q": {text}, "format": {o.Format}, "start": {o.Start}, "end": {o.End}, "step": {o.Step}, "tz": {o.Zone},
-		"explain": {fmt.Sprint(o.Explain)}, "disable_streaming_aggregation": {fmt.Sprint(o.DisableSummaries)},
-	}
-	form.Set("disable_sampling", fmt.Sprint(o.DisableSampling))
-	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
-	response, _, err := c.post(ctx, "/v1/query", nil, header, strings.NewReader(form.Encode()))
+	response, _, err := c.ask(ctx, text, o)
 	if err != nil {
 		return err
 	}

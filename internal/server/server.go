@@ -113,6 +113,7 @@ func operate(ctx context.Context, database *db.DB, handler *httpapi.Handler, fro
 		traffic.Go(func() { wire.Serve(ctx, options.Postgres) })
 	}
 	handler.SetReady(database)
+	defer handler.EndStreams()
 	options.Ready()
 	select {
 	case <-ctx.Done():

@@ -34,6 +34,11 @@ type Error struct {
 	Line    int    `json:"line,omitempty"`
 	Column  int    `json:"column,omitempty"`
 	Excerpt string `json:"excerpt,omitempty"`
+	// These are SQL's. Position counts characters from 1.
+	SQLState string `json:"sqlstate,omitempty"`
+	Position int    `json:"position,omitempty"`
+	Detail   string `json:"detail,omitempty"`
+	Hint     string `json:"hint,omitempty"`
 	// Errors lists the bad lines of refused line protocol.
 	Errors []ingest.LineError `json:"errors,omitempty"`
 }
@@ -71,6 +76,8 @@ var outcomes = []struct {
 func describe(err error) Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return *e
+	} else if e, ok := errors.AsType[*sqlError](err); ok {
+		return e.reply()
 	}
 	reply := func(status int, code string) Error { return Error{Status: status, Code: code, Message: err.Error()} }
 	for _, outcome := range outcomes {

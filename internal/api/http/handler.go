@@ -11,6 +11,7 @@ package httpapi
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"log/slog"
 	"net/http"
@@ -51,6 +52,10 @@ type Handler struct {
 	crossOrigin http.CrossOriginProtection
 	queryBodies *memory.Budget
 	elections   elections
+	subscribers atomic.Int64
+	// streaming lasts until EndStreams.
+	streaming  context.Context
+	endStreams context.CancelFunc
 	// Elasticsearch's paths begin with any index, so they would conflict with every pattern of mux.
 	bulk, elastic http.Handler
 }
@@ -71,6 +76,7 @@ func New(options Options) *Handler {
 		options: options, mux: http.NewServeMux(), metrics: newMetrics(),
 		queryBodies: memory.NewBudget("query requests", allQueryBodyBytes),
 	}
+	h.streaming, h.endStreams = context.WithCancel(context.Background())
 	get, post := []string{http.MethodGet, http.MethodHead}, []string{http.MethodPost}
 	routes := []route{
 		{"/{$}", get, public, serveIndex},
@@ -80,6 +86,8 @@ func New(options Options) *Handler {
 		{"/v1/write/{category}", post, tokenFirst, h.serveWrite},
 		{"/v1/query/raw", post, tokenInBody, h.serveRawQuery},
 		{"/v1/query", slices.Concat(get, post), tokenInBody, h.serveQuery},
+		{"/v1/sql", slices.Concat(get, post), tokenFirst, h.serveSQL},
+		{"/v1/changes/{view}", []string{http.MethodGet}, tokenFirst, h.serveChanges},
 		{"/v1/delete", post, tokenInBody, h.serveDelete},
 		{"/v1/summaries", get, tokenFirst, serveSummaries},
 		{"/v1/summaries/{id}", []string{http.MethodDelete}, tokenFirst, dropSummary},
@@ -100,7 +108,7 @@ func New(options Options) *Handler {
 
 // SetReady starts to serve a recovered database. Call it once.
 func (h *Handler) SetReady(database *db.DB) {
-	h.metrics.registry.MustRegister(databaseCollector{database})
+	h.metrics.registry.MustRegister(databaseCollector{database}, sqlCollector{database})
 	h.database.Store(database)
 }
 
@@ -177,6 +185,8 @@ POST   /write                 InfluxDB; also /api/v2/write
 GET    /v1/query?q=DQL        one query; also start, end, step, tz, format=json|csv|table
 POST   /v1/query/raw          {"queries": [{"query": "DQL"}]}
 POST   /api/v1/df/query_data  Guance's Open API; also query_data_v1
+POST   /v1/sql                SQL, or {"query": "SQL", "params": []}; also tz, format=json|csv|table
+GET    /v1/changes/{view}     a materialized view's rows, and then its changes; also after
 POST   /v1/delete?q=SELECTOR  delete rows; also start, end, tz, dry_run
 GET    /v1/summaries          what is maintained, and what it saves
 DELETE /v1/summaries/{id}     drop one summary
@@ -220,6 +230,7 @@ func dropSummary(x *exchange) error {
 const (
 	jsonType = "application/json"
 	textType = "text/plain; charset=utf-8"
+	csvType  = "text/csv; charset=utf-8"
 )
 
 // marshal leaves <, > and & alone, since queries and messages are full of them.

@@ -70,8 +70,13 @@ func (b *chargedBuffer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// readQueryBody charges the body until the route returns.
 func (h *Handler) readQueryBody(x *exchange) ([]byte, error) {
+	body, err := h.readWholeBody(x)
+	return bytes.TrimSpace(body), err
+}
+
+// readWholeBody charges the body until the route returns.
+func (h *Handler) readWholeBody(x *exchange) ([]byte, error) {
 	x.account = h.queryBodies.Open()
 	if x.request.ContentLength > maxQueryBodyBytes {
 		return nil, tooLarge("query request size", maxQueryBodyBytes)
@@ -91,7 +96,7 @@ func (h *Handler) readQueryBody(x *exchange) ([]byte, error) {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, badRequest("the body is cut short")
 	}
-	return bytes.TrimSpace(buffer.data), err
+	return buffer.data, err
 }
 
 // answer runs the queries in order, and holds the memory of every answer until reply returns.
@@ -156,14 +161,18 @@ func (h *Handler) serveQuery(x *exchange) error {
 			return badRequest("csv has no place for an explanation; use the json or table format")
 		}
 		reply = func(answers []*db.Answer) error {
-			x.Header().Set("Content-Type", "text/csv; charset=utf-8")
+			x.Header().Set("Content-Type", csvType)
 			x.Header()[WarningHeader] = answers[0].Warnings
 			return render.CSV(x, answers[0], query.Zone)
 		}
 	default:
-		return badRequest("format %.40q is not known; use json, csv or table", format)
+		return unknownFormat(format)
 	}
 	return h.answer(x, []db.Query{query}, reply)
+}
+
+func unknownFormat(format string) error {
+	return badRequest("format %.40q is not known; use json, csv or table", format)
 }
 
 func (p *parameters) query(now time.Time) (q db.Query) {

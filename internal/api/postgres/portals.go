@@ -101,7 +101,7 @@ func (c *conn) readParams(of []types.Type, formats formats, texts []column.Value
 		case text.IsNull():
 		case formats.of(i) == pgproto3.BinaryFormat:
 			params[i].Value, err = types.ParseBinary(of[i], []byte(text.Text()))
-		case of[i] == types.RegClass: // Only the catalog can read a table's name.
+		case of[i].NeedsCatalog():
 			params[i], err = sql.Param{Type: types.Unknown, Value: text}, types.CheckText(text.Text())
 		default:
 			params[i].Value, err = types.Parse(of[i], text.Text(), c.session.Zone())

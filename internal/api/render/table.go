@@ -10,16 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rivo/uniseg"
-
 	"github.com/weirdb/weir/internal/db"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/dql"
 )
 
 const (
-	// maxCellRunes keeps one long value from stretching every line.
-	maxCellRunes = 160
 	// minCollapsedRun is the shortest run of empty buckets that becomes one line.
 	minCollapsedRun = 4
 	// maxExactFloat is the longest spelling of a float that is shown unrounded.
@@ -27,27 +23,22 @@ const (
 	maxExactFloat   = 12
 	roundedDecimals = 3
 	roundedDigits   = 4
-	gutter          = "  "
 )
 
-// table lays out one answer. It formats every cell twice, to measure and to print, rather than hold them all.
+// table lays out one answer.
 type table struct {
 	*db.Answer
-	out        *bufio.Writer
+	aligner
 	zone       *time.Location
 	timeLayout string
-	widths     []int
-	// numeric marks the columns that hold only numbers, which align to the right.
-	numeric []bool
 	// decimals is the least number of them that each column's floats show, so that their points line up.
 	decimals []int
-	clipped  bool
 }
 
 // Table writes an answer for a person to read: aligned rows, a chart if it is
 // a time series, and a footer that says where it came from.
 func Table(w io.Writer, a *db.Answer, zone *time.Location) error {
-	t := &table{Answer: a, out: bufio.NewWriterSize(w, 32<<10), zone: zone}
+	t := &table{Answer: a, aligner: aligner{out: bufio.NewWriterSize(w, 32<<10), hidden: a.FirstShown()}, zone: zone}
 	rows := 0
 	for _, series := range a.Series {
 		rows += series.End - series.Start
@@ -86,39 +77,12 @@ func (t *table) formatTime(millis int64) string {
 
 func (t *table) printRows() error {
 	header := slices.Concat([]string{"time (" + t.zone.String() + ")"}, t.GroupBy, t.Columns[1:])
-	t.widths, t.numeric, t.decimals = make([]int, len(header)), make([]bool, len(header)), make([]int, len(header))
-	for i, name := range header {
-		header[i] = t.cell(name)
-	}
+	t.numeric, t.decimals = make([]bool, len(header)), make([]int, len(header))
 	for i, vector := range t.Vectors[1:] {
 		at := 1 + len(t.GroupBy) + i
 		t.numeric[at], t.decimals[at] = t.survey(vector)
 	}
-	measure := func(cells []string) {
-		for i, cell := range cells {
-			t.widths[i] = max(t.widths[i], uniseg.StringWidth(cell))
-		}
-	}
-	measure(header)
-	for cells := range t.lines {
-		measure(cells)
-	}
-
-	rule := make([]string, len(header))
-	for i, width := range t.widths {
-		rule[i] = strings.Repeat("─", width)
-	}
-	fmt.Fprint(t.out, t.align(header)+t.align(rule))
-	for cells, skipped := range t.lines {
-		line := t.align(cells)
-		if skipped > 0 {
-			line = "⋮ " + Count(skipped, "empty bucket") + "\n"
-		}
-		if _, err := t.out.WriteString(line); err != nil {
-			return err
-		}
-	}
-	return nil
+	return t.print(header, t.lines)
 }
 
 func (t *table) survey(vector *column.Vector) (numeric bool, decimals int) {
@@ -172,22 +136,6 @@ func (t *table) emptyRun(series dql.Series, from int) int {
 	return row - from
 }
 
-func (t *table) align(cells []string) string {
-	var line strings.Builder
-	for i, cell := range cells {
-		if i < t.FirstShown() {
-			continue
-		}
-		padding := strings.Repeat(" ", t.widths[i]-uniseg.StringWidth(cell))
-		if t.numeric[i] {
-			line.WriteString(padding + cell + gutter)
-		} else {
-			line.WriteString(cell + padding + gutter)
-		}
-	}
-	return strings.TrimRight(line.String(), " ") + "\n"
-}
-
 func (t *table) value(v column.Value, decimals int) string {
 	if v.Kind().IsText() {
 		return t.cell(v.Text())
@@ -208,29 +156,13 @@ func (t *table) value(v column.Value, decimals int) string {
 	return text
 }
 
-var lineBreaks = strings.NewReplacer("\n", `\n`, "\r", `\r`, "\t", `\t`)
-
-// cell makes text fit on one line of bounded length.
-func (t *table) cell(text string) string {
-	runes := 0
-	for offset := range text {
-		if runes++; runes > maxCellRunes {
-			text, t.clipped = text[:offset]+"…", true
-			break
-		}
-	}
-	return strings.Map(Printable, lineBreaks.Replace(text))
-}
-
 func (t *table) printFooter(rows int) {
 	fmt.Fprintf(t.out, "%s · datasource %s · %s scanned", Count(rows, "row"), t.Datasource, Count(t.RowsScanned, "row"))
 	if t.StatesMerged > 0 {
 		fmt.Fprintf(t.out, " · %s merged", Count(t.StatesMerged, "state"))
 	}
 	fmt.Fprintf(t.out, " · %s\n", Elapsed(t.Cost))
-	if t.clipped {
-		fmt.Fprint(t.out, "note: long values are cut at …; the json and csv formats show them whole\n")
-	}
+	t.noteClipping()
 	for _, warning := range t.Warnings {
 		fmt.Fprintf(t.out, "warning: %s\n", strings.Map(Printable, warning))
 	}

@@ -81,6 +81,11 @@ func (e *Engine) MaterializedView(name string) (*catalog.Object, error) {
 
 // Subscribe is view.Runtime.Subscribe. From a view's first subscriber on its changelog is kept, also across restarts.
 func (e *Engine) Subscribe(ctx context.Context, o *catalog.Object, after *uint64, visit func(view.Delivery) error) error {
+	return e.Follow(ctx, o, after, visit, nil)
+}
+
+// Follow is to Subscribe as view.Runtime.Follow is.
+func (e *Engine) Follow(ctx context.Context, o *catalog.Object, after *uint64, visit func(view.Delivery) error, reached func(uint64) error) error {
 	err := e.redefine(ctx, func(c *catalog.Catalog) (*change, error) {
 		now := c.ByID(o.ID)
 		if !sameDefinition(o, now) {
@@ -95,5 +100,5 @@ func (e *Engine) Subscribe(ctx context.Context, o *catalog.Object, after *uint64
 	if err != nil {
 		return err
 	}
-	return e.options.Views.Subscribe(ctx, o.Instance, after, visit)
+	return e.options.Views.Follow(ctx, o.Instance, after, visit, reached)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/weirdb/weir/internal/db/catalog"
+	"github.com/weirdb/weir/internal/db/pgcatalog"
 	"github.com/weirdb/weir/internal/query/sql"
 	"github.com/weirdb/weir/internal/query/sql/builtin"
 	"github.com/weirdb/weir/internal/query/sql/types"
@@ -30,6 +31,8 @@ type resolver struct {
 	instances map[uint64]bool
 	// streams says that the statement follows a changelog.
 	streams bool
+	// pgcatalog is nil until it is needed.
+	pgcatalog *pgcatalog.Catalog
 }
 
 func (e *Engine) newResolver(ctx context.Context, c *catalog.Catalog, s *Session) *resolver {

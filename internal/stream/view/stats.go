@@ -96,6 +96,18 @@ func (r *Runtime) Rows(id uint64) int64 {
 	return 0
 }
 
+// DiskBytes is about how much a view's rows and state take.
+func (r *Runtime) DiskBytes(id uint64) (size int64) {
+	if v := r.find(id); v != nil && v.graph.Load() != nil {
+		for _, operator := range v.graph.Load().Stats() {
+			for _, prefix := range operator.Tables {
+				size += r.disk.Size(prefix, endOf(prefix))
+			}
+		}
+	}
+	return size
+}
+
 // Checkpoints describes the checkpoints since the start.
 func (r *Runtime) Checkpoints() CheckpointStats {
 	r.mu.Lock()

@@ -28,6 +28,11 @@ type Delivery struct {
 // change until ctx ends. It reads the changelog at its own pace, and gets an *ExpiredError if that moves on without it.
 // The definition that the next Start is given must be Subscribed.
 func (r *Runtime) Subscribe(ctx context.Context, id uint64, after *uint64, visit func(Delivery) error) error {
+	return r.Follow(ctx, id, after, visit, nil)
+}
+
+// Follow is Subscribe, and each time it has caught up it tells reached, unless nil, the position.
+func (r *Runtime) Follow(ctx context.Context, id uint64, after *uint64, visit func(Delivery) error, reached func(uint64) error) error {
 	v := r.find(id)
 	if v == nil {
 		return ErrGone
@@ -48,6 +53,11 @@ func (r *Runtime) Subscribe(ctx context.Context, id uint64, after *uint64, visit
 		position = *after
 	}
 	for snapshot.Release(); err == nil; {
+		if reached != nil && position >= v.log.through.Load() {
+			if err = reached(position); err != nil {
+				break
+			}
+		}
 		var through uint64
 		err = r.await(ctx, func() (bool, error) {
 			_, err := v.usable()
