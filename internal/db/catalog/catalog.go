@@ -70,6 +70,9 @@ type Object struct {
 	// Subscribed says that someone has asked for a materialized view's changes.
 	Subscribed bool `json:"subscribed,omitempty"`
 
+	// Publications are what a subscription follows. It Uses the tables that it fills.
+	Publications []string `json:"publications,omitempty"`
+
 	// These are a routine's. A table function has no Result.
 	Language string   `json:"language,omitempty"`
 	Args     []Column `json:"args,omitempty"`
@@ -135,6 +138,8 @@ func (o *Object) Takes(args []types.Type) bool {
 type Catalog struct {
 	byID   map[uint64]*Object
 	byName map[string][]*Object
+	// feeders has, for a table, the subscription that fills it.
+	feeders map[uint64]*Object
 }
 
 // Load decodes the entries that start with EntryPrefix.
@@ -170,7 +175,7 @@ func (o *Object) validate(entry string) error {
 
 // With returns the catalog with some objects added or replaced, and others removed.
 func (c *Catalog) With(set, removed []*Object) *Catalog {
-	next := &Catalog{byID: map[uint64]*Object{}, byName: map[string][]*Object{}}
+	next := &Catalog{byID: map[uint64]*Object{}, byName: map[string][]*Object{}, feeders: map[uint64]*Object{}}
 	maps.Copy(next.byID, c.byID)
 	for _, o := range set {
 		next.byID[o.ID] = o
@@ -180,6 +185,9 @@ func (c *Catalog) With(set, removed []*Object) *Catalog {
 	}
 	for _, o := range next.All() {
 		next.byName[o.Name] = append(next.byName[o.Name], o)
+		for i := 0; i < len(o.Uses) && o.Kind == Subscription; i++ {
+			next.feeders[o.Uses[i]] = o
+		}
 	}
 	return next
 }
@@ -191,6 +199,9 @@ func (c *Catalog) All() []*Object {
 
 // ByID returns an object, or nil.
 func (c *Catalog) ByID(id uint64) *Object { return c.byID[id] }
+
+// FeederOf returns the subscription that keeps a table in step, or nil.
+func (c *Catalog) FeederOf(table uint64) *Object { return c.feeders[table] }
 
 // Named returns the objects with a name whose kinds pass a test.
 func (c *Catalog) Named(name string, test func(Kind) bool) []*Object {

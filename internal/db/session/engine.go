@@ -66,6 +66,7 @@ type Engine struct {
 
 	fields   eventFields
 	routines routines
+	captures captures
 }
 
 // Open reads the catalog. Call Start before any session.
@@ -92,7 +93,7 @@ func (e *Engine) loadCatalog() error {
 	return nil
 }
 
-// Start sets the materialized views running.
+// Start sets the materialized views and subscriptions running.
 func (e *Engine) Start(ctx context.Context) error {
 	var definitions []view.Definition
 	for _, o := range e.Catalog().All() {
@@ -106,11 +107,23 @@ func (e *Engine) Start(ctx context.Context) error {
 		}
 		definitions = append(definitions, definition)
 	}
-	return e.options.Views.Start(ctx, e.options.Events, definitions)
+	if err := e.options.Views.Start(ctx, e.options.Events, definitions); err != nil {
+		return err
+	}
+	for _, o := range e.Catalog().All() {
+		if o.Kind == catalog.Subscription {
+			e.captures.start(e, o)
+		}
+	}
+	return nil
 }
 
 // Stop ends the engine's background work.
-func (e *Engine) Stop() {}
+func (e *Engine) Stop() {
+	for _, c := range e.captures.list() {
+		e.captures.stop(c.object.ID)
+	}
+}
 
 // Catalog returns the present definitions.
 func (e *Engine) Catalog() *catalog.Catalog { return e.catalog.Load() }
@@ -122,6 +135,8 @@ type change struct {
 	set, removed []*catalog.Object
 	// also writes more in the same commit.
 	also func(*relation.Tx) error
+	// then runs once it is committed, before the next change.
+	then func()
 }
 
 // redefine commits the change that decide makes to the present catalog, if it makes one.
@@ -150,8 +165,11 @@ func (e *Engine) redefine(ctx context.Context, decide func(*catalog.Catalog) (*c
 	})
 	if errors.Is(err, relation.ErrInDoubt) {
 		return fmt.Errorf("%w; if it was, it takes effect at the next start", err)
-	} else if err == nil {
-		e.catalog.Store(before.With(c.set, c.removed))
+	} else if err != nil {
+		return err
 	}
-	return err
+	if e.catalog.Store(before.With(c.set, c.removed)); c.then != nil {
+		c.then()
+	}
+	return nil
 }

@@ -39,6 +39,13 @@ var statusTables = map[string]statusTable{
 		},
 		rows: operatorRows,
 	},
+	"weir_subscriptions": {
+		columns: []sql.Column{
+			{Name: "name", Type: types.Text}, {Name: "state", Type: types.Text}, {Name: "slot", Type: types.Text},
+			{Name: "lsn", Type: types.Text}, {Name: "changes", Type: types.Int8}, {Name: "failure", Type: types.Text},
+		},
+		rows: subscriptionRows,
+	},
 }
 
 func (e *Engine) statusRelation(name string) *sql.Relation {

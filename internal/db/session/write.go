@@ -81,6 +81,8 @@ func (x *execution) writerFor(table *sql.Relation) (*tableWriter, error) {
 		return nil, errNotStreamable
 	} else if table.Kind != sql.Table {
 		return nil, types.Errorf(types.WrongObjectType, "cannot change %s %q", table.Kind, table.Name)
+	} else if feeder := x.resolver.catalog.FeederOf(table.ID); feeder != nil {
+		return nil, types.Errorf(types.ObjectNotInPrerequisiteState, "cannot change table %q while %s keeps it in step", table.Name, feeder)
 	}
 	return newTableWriter(x.ctx, x.resolver.catalog.ByID(table.ID), x.scope)
 }

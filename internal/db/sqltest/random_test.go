@@ -1,7 +1,6 @@
 package sqltest
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -32,12 +31,7 @@ func TestViewsEqualPostgreSQL(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			conn, err := pgx.Connect(t.Context(), url)
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer conn.Close(context.Background())
-			peer := &peer{t, conn}
+			peer := connectPeer(t, url)
 			peer.sorted(fmt.Sprintf("CREATE SCHEMA s%d; SET search_path = s%[1]d", seed))
 			runRandom(t, seed, peer)
 		})
