@@ -26,7 +26,7 @@ type reading struct {
 // read calls use with what a plan needs to run.
 func (x *execution) read(root plan.Node, use func(*reading) error) (err error) {
 	options := &x.engine.options
-	if !x.resolver.streams {
+	if !x.resolver.streams && !x.copiesIn {
 		leave, err := options.Admit(x.ctx)
 		if err != nil {
 			return err

@@ -153,6 +153,8 @@ type execution struct {
 	outcome  Outcome
 	// answered says that the client has been sent or asked for something, and wrote that the transaction has changed.
 	answered, wrote bool
+	// copiesIn says that the client sets the pace, so the statement must not hold a query's turn.
+	copiesIn bool
 }
 
 func (s *Session) newExecution(ctx context.Context, p *sql.Parsed, params []sql.Param, client Client) *execution {
@@ -211,6 +213,7 @@ func (x *execution) dispatch(statement sql.Statement) error {
 	case *sql.Explain:
 		return x.explain(s)
 	case *sql.Insert, *sql.Update, *sql.Delete, *sql.Truncate, *sql.CopyFrom:
+		_, x.copiesIn = statement.(*sql.CopyFrom)
 		return x.write(statement, nil)
 	case *sql.Begin:
 		return x.begin(s)

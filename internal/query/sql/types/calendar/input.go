@@ -69,7 +69,11 @@ func ParseTime(text string) (int64, error) {
 // ParseTimestamp reads a timestamp, in zone unless it names another. If zone is nil, all zones are ignored.
 func ParseTimestamp(text string, zone *time.Location) (int64, error) {
 	m := moment{scanner: scanner{text: text}}
-	switch err := m.read(); {
+	var err error
+	if !m.readISO() {
+		err = m.read()
+	}
+	switch {
 	case err != nil && zone == nil:
 		return 0, explain(err, "timestamp", text)
 	case err != nil:

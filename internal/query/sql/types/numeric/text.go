@@ -153,16 +153,27 @@ func ParseBinary(data []byte) (Number, error) {
 	default:
 		return Number{}, ErrSyntax
 	}
-	digits := []byte{'0'}
+	var small int64 // It overflows only if it is not used.
 	for i := range count {
 		if field(4+i) > 9999 {
 			return Number{}, ErrSyntax
 		}
+		small = 10000*small + int64(field(4+i))
+	}
+	places := 4 * (count - 1 - weight)
+	if zeros := max(-places, 0); 4*count+zeros <= smallDigits && places <= MaxScale {
+		if sign == wireNegative {
+			small = -small
+		}
+		return Number{small: small * powersOfTen[zeros], scale: int32(places + zeros)}.Truncate(field(3)), nil
+	}
+	digits := []byte{'0'}
+	for i := range count {
 		digits = fmt.Appendf(digits, "%04d", field(4+i))
 	}
 	large, _ := new(big.Int).SetString(string(digits), 10)
 	if sign == wireNegative {
 		large.Neg(large)
 	}
-	return FromBig(large, 4*(count-1-weight)).Truncate(field(3)), nil
+	return FromBig(large, places).Truncate(field(3)), nil
 }
