@@ -19,8 +19,10 @@ import (
 
 	"github.com/weirdb/weir/internal/db/session"
 	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/scalar"
 	"github.com/weirdb/weir/internal/query/sql"
+	"github.com/weirdb/weir/internal/query/sql/builtin"
 	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/relation"
 	"github.com/weirdb/weir/internal/storage/table"
@@ -138,12 +140,17 @@ func (db *DB) open(ctx context.Context, objects objstore.Store) (err error) {
 	}
 	db.Summaries, err = summary.Open(ctx, db.Store, summary.Options{
 		Bytes: cmp.Or(options.SummaryBytes, db.share(summaryShare)), BackfillRows: options.BackfillRows,
-		Library: scalar.Lookup, Now: options.Now, Logger: options.Logger, Manual: options.Manual,
+		Library: builtInFunction, Now: options.Now, Logger: options.Logger, Manual: options.Manual,
 	})
 	if err != nil {
 		return err
 	}
 	return db.SQL.Start(ctx)
+}
+
+// builtInFunction is the expr.Library of DQL's functions and SQL's.
+func builtInFunction(name string) *expr.Function {
+	return cmp.Or(scalar.Lookup(name), builtin.Lookup(name))
 }
 
 // Now reads the database's clock.
@@ -192,7 +199,7 @@ func Check(ctx context.Context, objects objstore.Store) (CheckReport, error) {
 	if err != nil {
 		return report, err
 	}
-	err = summary.Check(ctx, objects, table.ShardFolder, scalar.Lookup, func(object string, err error) {
+	err = summary.Check(ctx, objects, table.ShardFolder, builtInFunction, func(object string, err error) {
 		if report.Summaries++; err != nil {
 			report.Problems = append(report.Problems, table.Finding{Object: object, Message: err.Error() + "; it holds no rows and can be deleted"})
 		}

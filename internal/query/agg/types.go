@@ -80,6 +80,9 @@ var plainTypes = []*Type{
 	ExactTotals, ExactMoments, ExactComoments, Bits, OnlyValue, LeastValue, GreatestValue, Lists, PairLists, HeadedLists,
 }
 
+// Register lets TypeNamed find types that another package defines. Call it only from init.
+func Register(types ...*Type) { plainTypes = append(plainTypes, types...) }
+
 // TypeNamed returns the type with this name, or nil.
 func TypeNamed(name string) *Type {
 	for _, t := range plainTypes {

@@ -34,14 +34,7 @@ var (
 func IsAggregate(name string) bool { return aggregates[name] != nil || orderedSets[name] != nil }
 
 // StateNamed returns the type of state with this name, or nil.
-func StateNamed(name string) *agg.Type {
-	for _, t := range []*agg.Type{numericTotals, numericMoments, intervalTotals} {
-		if t.Name == name {
-			return t
-		}
-	}
-	return agg.TypeNamed(name)
-}
+func StateNamed(name string) *agg.Type { return agg.TypeNamed(name) }
 
 // Aggregate applies an aggregate function. count(*) has no arguments.
 func (e Env) Aggregate(name string, args []Typed) (Aggregation, error) {
@@ -128,6 +121,7 @@ func checkFraction(v value) value {
 }
 
 func init() {
+	agg.Register(numericTotals, numericMoments, intervalTotals)
 	aggregates.add("count() int8", using(agg.CountRows))
 	aggregates.add("count(any) int8", using(agg.Count))
 	least, greatest := picking(agg.Min, agg.Least), picking(agg.Max, agg.Greatest)
