@@ -150,7 +150,9 @@ func (o *output) finish(outcome session.Outcome) {
 			}
 		}
 	case "COMMIT", "ROLLBACK":
-		o.closePortals()
+		if o.session.Status() == 'I' {
+			o.closePortals()
+		}
 	}
 	o.server.succeeded.Inc()
 	o.send(&pgproto3.CommandComplete{CommandTag: []byte(outcome.Tag())})

@@ -97,6 +97,17 @@ func TestExtendedProtocol(t *testing.T) {
 	r.exchange("ERROR:54000 ready:I", &pgproto3.Parse{Name: "more"}, sendSync)
 }
 
+func TestSavepoints(t *testing.T) {
+	r := start(t, Options{}).raw()
+	r.exchange("CREATE_TABLE ERROR:25P01 ready:I", query("CREATE TABLE t (n int); SAVEPOINT a"))
+	r.exchange("BEGIN SAVEPOINT INSERT_0_1 SET ERROR:22012 TimeZone=Asia/Tokyo ready:E",
+		query("BEGIN; SAVEPOINT a; INSERT INTO t VALUES (1); SET TIME ZONE 'Asia/Tokyo'; INSERT INTO t VALUES (1/0)"))
+	r.exchange("ERROR:25P02 ready:E ROLLBACK TimeZone=UTC ready:T", query("RELEASE a"), query("ROLLBACK TO a"))
+	r.exchange("INSERT_0_1 SAVEPOINT ROLLBACK RELEASE COMMIT ready:I", query("INSERT INTO t VALUES (2); SAVEPOINT b; ROLLBACK TO b; RELEASE a; COMMIT"))
+	r.exchange("BEGIN INSERT_0_1 SAVEPOINT INSERT_0_1 ERROR:0A000 ready:E", query("BEGIN; INSERT INTO t VALUES (3); SAVEPOINT a; INSERT INTO t VALUES (4); ROLLBACK TO a"))
+	r.exchange("ERROR:3B001 ready:E ROLLBACK RowDescription [2] SELECT_1 ready:I", query("ROLLBACK TO b"), query("COMMIT; TABLE t"))
+}
+
 func TestRowLimits(t *testing.T) {
 	r := start(t, Options{}).raw()
 	open := func(name string) *pgproto3.Bind {

@@ -168,12 +168,8 @@ func (s *Session) newExecution(ctx context.Context, p *sql.Parsed, params []sql.
 
 func (x *execution) execute() error {
 	statement, err := sql.Bind(x.parsed, x.scope)
-	switch statement.(type) {
-	case *sql.Commit, *sql.Rollback:
-	default:
-		if x.block != nil && x.block.failed {
-			return types.Errorf(types.InFailedTransaction, "current transaction is aborted, commands ignored until end of transaction block")
-		}
+	if x.block != nil && x.block.failed && !endsFailure(statement) {
+		return types.Errorf(types.InFailedTransaction, "current transaction is aborted, commands ignored until end of transaction block")
 	}
 	if err != nil {
 		return err
@@ -187,6 +183,16 @@ func (x *execution) execute() error {
 		return context.Cause(x.ctx)
 	}
 	return err
+}
+
+func endsFailure(statement sql.Statement) bool {
+	switch s := statement.(type) {
+	case *sql.Commit, *sql.Rollback:
+		return true
+	case *sql.Savepoint:
+		return s.Action == sql.ReturnToSavepoint
+	}
+	return false
 }
 
 func timeoutError(limit time.Duration) error {
@@ -221,6 +227,8 @@ func (x *execution) dispatch(statement sql.Statement) error {
 		return x.end(true)
 	case *sql.Rollback:
 		return x.end(false)
+	case *sql.Savepoint:
+		return x.savepoint(s)
 	case *sql.Set:
 		return x.set(s)
 	case *sql.Reset:

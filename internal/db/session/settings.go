@@ -75,7 +75,7 @@ var knownSettings = func() map[string]setting {
 	for _, s := range []setting{
 		{"application_name", "", anything, true},
 		{"bytea_output", "hex", only("hex"), false},
-		{"client_encoding", "UTF8", only("UTF8", "utf-8", "unicode", "sql_ascii"), true},
+		{"client_encoding", "UTF8", only("UTF8", "utf-8", "'utf-8'", "unicode", "sql_ascii"), true},
 		{"client_min_messages", "notice", anything, false},
 		{"DateStyle", "ISO, MDY", only("ISO, MDY", "iso", "iso,mdy", "mdy"), true},
 		{"default_transaction_isolation", "read committed", readCommitted, false},

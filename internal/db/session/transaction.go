@@ -24,6 +24,9 @@ type block struct {
 	account *memory.Account
 	// before is what a rollback restores, and lasting what a commit does.
 	before, lasting map[string]string
+	// writes counts the statements that have used tx.
+	writes     int
+	savepoints []savepoint
 }
 
 // Status is 'I' when idle, 'T' in a transaction, and 'E' in one that has failed.
@@ -170,7 +173,7 @@ func (x *execution) transact(how effort, write func(*relation.Tx, *memory.Accoun
 			b.tx = options.Tables.Begin(b.account)
 		}
 		b.tx.Refresh()
-		x.wrote = true
+		x.wrote, b.writes = true, b.writes+1
 		return write(b.tx, b.account)
 	}
 	if how != inTurn {

@@ -222,8 +222,13 @@ func (b *binder) transaction(n *pg.TransactionStmt) Statement {
 		return &Commit{}
 	case pg.TransactionStmtKind_TRANS_STMT_ROLLBACK:
 		return &Rollback{}
+	case pg.TransactionStmtKind_TRANS_STMT_SAVEPOINT:
+		return &Savepoint{MakeSavepoint, n.SavepointName}
+	case pg.TransactionStmtKind_TRANS_STMT_RELEASE:
+		return &Savepoint{ReleaseSavepoint, n.SavepointName}
+	case pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
+		return &Savepoint{ReturnToSavepoint, n.SavepointName}
 	}
-	b.refuse(n.SavepointName != "", nowhere, "SAVEPOINT")
 	b.refuse(true, nowhere, "a prepared transaction")
 	return nil
 }

@@ -56,6 +56,9 @@ func (s *scope) funcCall(n *pg.FuncCall) typed {
 	if value, ok := s.special(c, args); ok {
 		return value
 	}
+	if slices.Contains(printingFunctions, c.name.Name) {
+		args = s.spelled(args)
+	}
 	var value typed
 	f, cast := s.resolve(c, ScalarFunction, args, func() (err error) {
 		value, err = s.env.Call(c.name.Name, args)
@@ -66,6 +69,19 @@ func (s *scope) funcCall(n *pg.FuncCall) typed {
 	}
 	s.noteCall(c.name.Name, args, value)
 	return value
+}
+
+// printingFunctions turn arguments of any type into text.
+var printingFunctions = []string{"format", "concat", "concat_ws", "quote_literal", "quote_nullable", "text"}
+
+// spelled replaces each oid that only the catalog can name by its name.
+func (b *binder) spelled(args []typed) []typed {
+	return mapList(args, func(arg typed) typed {
+		if !arg.Type.NeedsCatalog() {
+			return arg
+		}
+		return b.cast(arg, types.Text, builtin.Explicit, nowhere)
+	})
 }
 
 // checkPlain refuses the syntax that is only for aggregates.

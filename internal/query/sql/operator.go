@@ -2,12 +2,16 @@ package sql
 
 import (
 	pg "github.com/pganalyze/pg_query_go/v6"
+	"slices"
 
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/sql/types"
 )
 
 func (b *binder) operator(op string, location int32, args ...typed) typed {
+	if op == "||" && !slices.ContainsFunc(args, func(arg typed) bool { return arg.Type.Category() == 'A' }) {
+		args = b.spelled(args)
+	}
 	value, err := b.env.Operator(op, args...)
 	b.check(err, location)
 	b.noteOperator(op, args, value)

@@ -210,6 +210,16 @@ type Commit struct{}
 // Rollback abandons a transaction.
 type Rollback struct{}
 
+// Savepoint makes, releases or returns to one.
+type Savepoint struct{ Action, Name string }
+
+// The actions of a Savepoint, which are also their command tags.
+const (
+	MakeSavepoint     = "SAVEPOINT"
+	ReleaseSavepoint  = "RELEASE"
+	ReturnToSavepoint = "ROLLBACK"
+)
+
 // Set changes settings. SET TIME ZONE sets "timezone". SET TRANSACTION sets "transaction_isolation",
 // "transaction_read_only" and "transaction_deferrable", and SET SESSION CHARACTERISTICS the same after "default_".
 type Set struct {
@@ -272,6 +282,7 @@ func (*CopyTo) statement()                 {}
 func (*Begin) statement()                  {}
 func (*Commit) statement()                 {}
 func (*Rollback) statement()               {}
+func (*Savepoint) statement()              {}
 func (*Set) statement()                    {}
 func (*Reset) statement()                  {}
 func (*Show) statement()                   {}
