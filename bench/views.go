@@ -20,6 +20,7 @@ func (c *config) viewsFlags(flags *flag.FlagSet) {
 	flags.Float64Var(&o.Scale, "views-scale", 1, "multiplies the rows of the views phase")
 	flags.IntVar(&o.Runs, "views-runs", 3, "runs of each workload in Weir")
 	flags.IntVar(&o.Parallelism, "views-parallelism", 0, "workers of each view, or 0 for Weir's default")
+	flags.BoolVar(&o.Mutable, "views-mutable", false, "do not declare Weir's tables append-only")
 	flags.Int64Var(&o.MemoryMiB, "views-memory", 8192, "`MiB` of Weir's memory and of Flink's heap")
 	flags.Int64Var(&o.LargeMemoryMiB, "views-large-memory", 256, "`MiB` of Weir's memory for the large join")
 	c.programs["flink"] = flags.String("flink", "", "the `folder` of Flink's jars; without it the views phase measures Weir alone")

@@ -59,8 +59,8 @@ func (r *report) views() {
 	}
 	r.table(rows)
 	r.printf("\n## Targets\n")
-	if o.Scale != 1 || !slices.Equal(o.Parts, streams.Parts()) || slices.Contains(r.Options.Profile, suite.Views) {
-		r.printf("\nThe targets are for all parts at full size, with no profiling. **This run differs.**\n")
+	if o.Scale != 1 || o.Mutable || !slices.Equal(o.Parts, streams.Parts()) || slices.Contains(r.Options.Profile, suite.Views) {
+		r.printf("\nThe targets are for all parts at full size on append-only tables, with no profiling. **This run differs.**\n")
 	}
 	r.table(targets)
 }

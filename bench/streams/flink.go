@@ -69,7 +69,7 @@ func job(w *Workload, events int64, settings, last string) string {
 // measure runs a fifth of the events, which warms the JVM and checks the result, and then times all of them.
 func (f *Flink) measure(ctx context.Context, w *Workload, events int64, settings string) (time.Duration, error) {
 	query, few := flinkWindows.Replace(w.query), max(events/5/w.step*w.step, min(events, 2*sellers))
-	command := exec.CommandContext(ctx, "java", "-Xms"+f.Heap, "-Xmx"+f.Heap, "-XX:+UseParallelGC", "-XX:+AlwaysPreTouch", "-Duser.timezone=UTC",
+	command := exec.CommandContext(ctx, "java", "-Xms"+f.Heap, "-Xmx"+f.Heap, "-XX:+UseParallelGC", "-XX:+AlwaysPreTouch", "-XX:+UseTransparentHugePages", "-Duser.timezone=UTC",
 		"--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED", "-cp", f.classPath(), "Peer")
 	command.Stdin = strings.NewReader(job(w, few, settings, "CHECK SELECT "+w.compared+" FROM ("+query+") checked") + job(w, events, settings, "TIME "+query))
 	var complaints strings.Builder

@@ -35,6 +35,8 @@ type Options struct {
 	Runs int `json:"runs"`
 	// Parallelism is that of Weir's views, or zero for the default.
 	Parallelism int `json:"parallelism"`
+	// Mutable makes Weir's views ready for updates and deletes. Otherwise its tables are append-only, as Flink's sources are.
+	Mutable bool `json:"mutable"`
 	// MemoryMiB is Weir's --memory and Flink's heap. LargeMemoryMiB is Weir's for the large join.
 	MemoryMiB      int64 `json:"memory_mib"`
 	LargeMemoryMiB int64 `json:"large_memory_mib"`
@@ -144,7 +146,7 @@ func (r *run) measure(ctx context.Context, w *Workload) (Throughput, error) {
 	// The systems take turns, so that a machine whose speed drifts treats them alike.
 	for turn := range max(r.Runs, len(flinkForms)) {
 		if weir := r.weir(w.ID, r.MemoryMiB); turn < r.Runs {
-			err := withWeir(ctx, weir, w, r.Parallelism, func(running *weirRun) error {
+			err := withWeir(ctx, weir, w, r.Options, func(running *weirRun) error {
 				rate, err := r.load(ctx, running, events)
 				t.Weir = append(t.Weir, rate)
 				return err
@@ -166,7 +168,7 @@ func (r *run) measure(ctx context.Context, w *Workload) (Throughput, error) {
 	if w.progress == "" || !slices.Contains(r.Parts, Latency) {
 		return t, nil
 	}
-	return t, withWeir(ctx, r.weir(w.ID+"-"+Latency, r.MemoryMiB), w, r.Parallelism, func(running *weirRun) (err error) {
+	return t, withWeir(ctx, r.weir(w.ID+"-"+Latency, r.MemoryMiB), w, r.Options, func(running *weirRun) (err error) {
 		t.Delays, err = running.delays(ctx, stats.Median(t.Weir)/2, time.Duration(float64(latencyLength)*r.Scale))
 		return err
 	})
@@ -177,7 +179,7 @@ func (r *run) measureLarge(ctx context.Context) (*LargeJoin, error) {
 	const timesMemory = 4.5
 	events, weir := r.scaled(largeJoin, int64(timesMemory*float64(r.LargeMemoryMiB<<20))/wideBytes), r.weir(Large, r.LargeMemoryMiB)
 	large := &LargeJoin{Rows: largeJoin.Rows(events)}
-	err := withWeir(ctx, weir, largeJoin, r.Parallelism, func(running *weirRun) (err error) {
+	err := withWeir(ctx, weir, largeJoin, r.Options, func(running *weirRun) (err error) {
 		if large.RowsPerSecond, err = r.load(ctx, running, events); err == nil {
 			large.StateBytes, err = running.number(ctx, "SELECT disk_bytes FROM weir_views")
 		}

@@ -28,7 +28,7 @@ type weirRun struct {
 }
 
 // withWeir starts an empty server, defines the workload in it, and stops it after use.
-func withWeir(ctx context.Context, weir *system.Weir, w *Workload, parallelism int, use func(*weirRun) error) (err error) {
+func withWeir(ctx context.Context, weir *system.Weir, w *Workload, options Options, use func(*weirRun) error) (err error) {
 	address, err := process.FreeAddress()
 	if err != nil {
 		return err
@@ -44,16 +44,16 @@ func withWeir(ctx context.Context, weir *system.Weir, w *Workload, parallelism i
 	defer r.control.Close(ctx)
 	var statements []string
 	for _, t := range w.tables {
-		statements = append(statements, fmt.Sprintf("CREATE TABLE %s (%s)", t.name, t.columns))
+		statements = append(statements, fmt.Sprintf("CREATE TABLE %s (%s) WITH (append_only = %t)", t.name, t.columns, !options.Mutable))
 	}
-	options := ""
-	if parallelism > 0 {
-		options = fmt.Sprintf("WITH (parallelism = %d)", parallelism)
+	with := ""
+	if options.Parallelism > 0 {
+		with = fmt.Sprintf("WITH (parallelism = %d)", options.Parallelism)
 	}
 	if w.inner != "" {
-		statements = append(statements, "CREATE MATERIALIZED VIEW inner_view "+options+" AS "+w.inner)
+		statements = append(statements, "CREATE MATERIALIZED VIEW inner_view "+with+" AS "+w.inner)
 	}
-	if _, err := r.ask(ctx, strings.Join(append(statements, "CREATE MATERIALIZED VIEW result "+options+" AS "+weirWindows.Replace(w.query)), ";")); err != nil {
+	if _, err := r.ask(ctx, strings.Join(append(statements, "CREATE MATERIALIZED VIEW result "+with+" AS "+weirWindows.Replace(w.query)), ";")); err != nil {
 		return err
 	}
 	return use(r)

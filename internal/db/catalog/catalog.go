@@ -57,6 +57,7 @@ type Object struct {
 	Columns    []Column `json:"columns,omitempty"`
 	PrimaryKey []int    `json:"primary_key,omitempty"`
 	Checks     []Check  `json:"checks,omitempty"`
+	AppendOnly bool     `json:"append_only,omitempty"`
 
 	// Text is a view's query, a function's body or a subscription's connection string.
 	Text    string      `json:"text,omitempty"`
@@ -87,6 +88,9 @@ type Column struct {
 	Mod     int32  `json:"mod"`
 	NotNull bool   `json:"not_null,omitempty"`
 	Default string `json:"default,omitempty"`
+	// These are for a text field of an event table. Mixed says that it has stored numbers, and Numbers is the OID under which a view reads it as one.
+	Mixed   bool   `json:"mixed,omitempty"`
+	Numbers uint32 `json:"numbers,omitempty"`
 }
 
 // Check is a condition that no row of a table may make false.

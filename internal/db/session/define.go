@@ -105,10 +105,13 @@ func (x *execution) createTable(s *sql.CreateTable) error {
 	if err := checkSchema(s.Name); err != nil || x.skipsTaken(s.IfNotExists, s.Name.Name) {
 		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Options)) {
-		return types.Errorf(types.InvalidParameterValue, "unrecognized parameter %q: a table has no options", name)
-	}
 	o := &catalog.Object{ID: x.engine.newID(), Kind: catalog.Table, Name: s.Name.Name, PrimaryKey: s.PrimaryKey, Uses: x.resolver.idsOf(s.Uses)}
+	for _, name := range slices.Sorted(maps.Keys(s.Options)) {
+		value, valid := onOrOff(s.Options[name])
+		if o.AppendOnly = value == "on"; name != "append_only" || !valid {
+			return types.Errorf(types.InvalidParameterValue, "invalid parameter %s = %q: a table has only append_only, which is true or false", name, s.Options[name])
+		}
+	}
 	for _, c := range s.Columns {
 		o.Columns = append(o.Columns, catalog.Column{Name: c.Name, OID: c.Type.OID, Mod: c.Type.Mod, NotNull: c.NotNull, Default: c.Default})
 	}

@@ -101,8 +101,8 @@ func (x *execution) localTable(c *catalog.Catalog, remote *pgcapture.Table) (*ca
 	defer snapshot.Release()
 	if feeder := c.FeederOf(local.ID); feeder != nil {
 		return unfit("it belongs to %s", feeder)
-	} else if local.Kind != catalog.Table || snapshot.Rows(local.ID) > 0 {
-		return unfit("it must be an empty table")
+	} else if local.Kind != catalog.Table || local.AppendOnly || snapshot.Rows(local.ID) > 0 {
+		return unfit("it must be an empty table that is not append-only")
 	} else if len(local.PrimaryKey) != len(remote.Key) {
 		return unfit("their primary keys differ")
 	}

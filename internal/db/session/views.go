@@ -32,7 +32,7 @@ func (x *execution) createMaterializedView(s *sql.CreateMaterializedView) error 
 
 func (x *execution) installView(name sql.Name, replace bool, q *sql.Query, o *catalog.Object) error {
 	o.Name, o.Columns, o.Uses = name.Name, catalog.ColumnsOf(q.Columns), x.resolver.idsOf(q.Direct)
-	o.Zone, o.Fields = x.settings.zone.String(), fieldsOf(q.All)
+	o.Zone, o.Fields = x.settings.zone.String(), x.resolver.fixedFields()
 	c := x.resolver.catalog
 	old := c.Relation(o.Name)
 	switch err := checkSchema(name); {
@@ -146,7 +146,9 @@ func (e *Engine) define(ctx context.Context, c *catalog.Catalog, o *catalog.Obje
 		return definition, err
 	}
 	plan.Walk(definition.Plan, func(n plan.Node) {
-		if read, ok := n.(*plan.Read); ok && r.instances[read.Relation] && !slices.Contains(definition.Reads, read.Relation) {
+		if read, ok := n.(*plan.Read); ok && !r.instances[read.Relation] {
+			read.AppendOnly = c.ByID(read.Relation).AppendOnly
+		} else if ok && !slices.Contains(definition.Reads, read.Relation) {
 			definition.Reads = append(definition.Reads, read.Relation)
 		}
 	})

@@ -18,11 +18,12 @@ import (
 func (x *execution) write(statement sql.Statement, analyzed func(*reading)) error {
 	var w *sql.Write
 	var apply func(t *tableWriter, batches []*column.Changes) error
-	how := inTurn
+	how, retracts := inTurn, true
 	insert := func(s *sql.Insert) {
 		if w, apply = &s.Write, func(t *tableWriter, batches []*column.Changes) error { return t.insertAll(s, batches) }; s.OnConflict == nil {
 			how = aside
 		}
+		retracts = s.OnConflict != nil && s.OnConflict.Set != nil
 	}
 	switch s := statement.(type) {
 	case *sql.Truncate:
@@ -42,7 +43,7 @@ func (x *execution) write(statement sql.Statement, analyzed func(*reading)) erro
 	case *sql.Delete:
 		x.outcome.Command, w, apply = "DELETE", &s.Write, (*tableWriter).delete
 	}
-	t, err := x.writerFor(w.Table)
+	t, err := x.writerFor(w.Table, retracts)
 	if err != nil {
 		return err
 	}
@@ -74,7 +75,7 @@ func (x *execution) write(statement sql.Statement, analyzed func(*reading)) erro
 	return err
 }
 
-func (x *execution) writerFor(table *sql.Relation) (*tableWriter, error) {
+func (x *execution) writerFor(table *sql.Relation, retracts bool) (*tableWriter, error) {
 	if err := x.refuseIfReadOnly(); err != nil {
 		return nil, err
 	} else if x.resolver.streams {
@@ -83,6 +84,8 @@ func (x *execution) writerFor(table *sql.Relation) (*tableWriter, error) {
 		return nil, types.Errorf(types.WrongObjectType, "cannot change %s %q", table.Kind, table.Name)
 	} else if feeder := x.resolver.catalog.FeederOf(table.ID); feeder != nil {
 		return nil, types.Errorf(types.ObjectNotInPrerequisiteState, "cannot change table %q while %s keeps it in step", table.Name, feeder)
+	} else if retracts && x.resolver.catalog.ByID(table.ID).AppendOnly {
+		return nil, types.Errorf(types.WrongObjectType, "table %q is append-only: its rows cannot be changed or deleted", table.Name)
 	}
 	return newTableWriter(x.ctx, x.resolver.catalog.ByID(table.ID), x.scope)
 }
@@ -90,7 +93,7 @@ func (x *execution) writerFor(table *sql.Relation) (*tableWriter, error) {
 func (x *execution) truncate(s *sql.Truncate) error {
 	x.outcome.Command = "TRUNCATE TABLE"
 	for _, table := range s.Tables {
-		if _, err := x.writerFor(table); err != nil {
+		if _, err := x.writerFor(table, true); err != nil {
 			return err
 		}
 	}

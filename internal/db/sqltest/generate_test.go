@@ -18,7 +18,8 @@ type generator struct {
 const randomSchema = `
 	CREATE TABLE a (k int, v int, s text);
 	CREATE TABLE b (k int PRIMARY KEY, v int, s text);
-	CREATE TABLE c (k int, v int, s text, n numeric(6, 2), f float8, at timestamp)`
+	CREATE TABLE c (k int, v int, s text, n numeric(6, 2), f float8, at timestamp);
+	CREATE TABLE d (k int, v int, s text)`
 
 func (g *generator) pick(choices ...string) string { return choices[g.IntN(len(choices))] }
 
@@ -162,12 +163,12 @@ func (g *generator) orNull(value string) string {
 
 // change writes a statement that changes some table.
 func (g *generator) change() string {
-	table := g.pick("a", "b", "c")
+	table := g.pick("a", "b", "c", "d")
 	parts := g.scalars(1, table)
 	parts['t'] = func() string { return table }
-	if choice := g.IntN(10); choice < 2 {
+	if choice := g.IntN(10); choice < 2 && table != "d" {
 		return fill("DELETE FROM $t WHERE $k = $n "+g.pick("", "OR $c"), parts)
-	} else if choice < 4 {
+	} else if choice < 4 && table != "d" {
 		return fill("UPDATE $t SET v = ($i + 1) % 6, s = left($s, 2) WHERE $c", parts)
 	}
 	var rows []string

@@ -68,13 +68,13 @@ func (p *peer) sorted(text string) (lines []string) {
 // state is, and restarts. After each commit each view must equal its query.
 func runRandom(t *testing.T, seed int, peer *peer) {
 	const commits, views = 30, 12
-	g := &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 4)), relations: []string{"a", "a", "b", "b", "c"}}
+	g := &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 4)), relations: []string{"a", "a", "b", "b", "c", "d", "d"}}
 	options := db.Options{Manual: seed%2 == 0}
 	if seed%3 == 0 {
 		options.ViewStateBytes = 16 << 10
 	}
 	r := Open(t, options)
-	r.Exec(randomSchema)
+	r.Exec(randomSchema + " WITH (append_only)")
 	peer.sorted(randomSchema)
 	var queries, history []string
 	for commit := range commits {

@@ -122,7 +122,7 @@ func (w *aggregator) open(key state.Key) uint32 {
 func (w *aggregator) take(ctx context.Context, b *batch, picked []uint16) error {
 	w.slots = column.Resize(w.slots, b.Rows)
 	keys := &w.router.keys
-	for rows := range slices.Chunk(listed(picked, b), prefetchRows) {
+	for rows := range slices.Chunk(listed(picked, b), state.PrefetchKeys) {
 		prefetch(w.aggregate.groups, keys.hashes, rows)
 		for _, row := range rows {
 			slot := w.open(keys.at(int(row)))
@@ -155,6 +155,7 @@ func (w *aggregator) take(ctx context.Context, b *batch, picked []uint16) error 
 
 func (w *aggregator) flush(ctx context.Context) error {
 	for slot := range w.groups {
+		w.touched.prefetchFrom(slot, w.aggregate.groups)
 		if err := w.close(ctx, uint32(slot)); err != nil {
 			return err
 		}

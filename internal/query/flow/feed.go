@@ -55,7 +55,7 @@ func (a *aggregate) feedFor(call plan.Call) int {
 	case retracts:
 		p.kind = retracted
 	}
-	if p.kind == rebuilt || p.kind != retracted && !a.node.once() {
+	if p.kind == rebuilt || p.kind != retracted && a.node.repairs() {
 		p.bags = a.node.newTable()
 	}
 	if a.feeds = append(a.feeds, p); call.Distinct != nil {

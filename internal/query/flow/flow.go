@@ -15,6 +15,7 @@ package flow
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -83,7 +84,8 @@ type meter struct {
 	elsewhere time.Duration
 }
 
-func (n *node) build() (err error) {
+// build makes the operator. consumer is a node that it feeds, or nil.
+func (n *node) build(consumer plan.Node) (err error) {
 	n.names = plan.Columns(n.plan)
 	switch p := n.plan.(type) {
 	case *plan.Filter:
@@ -91,9 +93,9 @@ func (n *node) build() (err error) {
 	case *plan.Project:
 		n.op = newProject(n, p)
 	case *plan.Union, *plan.Shared:
-		n.op = relay{n}
+		n.op = relay{node: n}
 	case *plan.Expand:
-		n.op = newExpand(n, p)
+		n.op = newExpand(n, p, consumer)
 	case *plan.Aggregate:
 		n.op, err = newAggregate(n, p)
 	case *plan.Join:
@@ -117,6 +119,36 @@ func (n *node) newTable() *state.Table {
 	return n.tables[len(n.tables)-1]
 }
 
+// sharesRows reports whether the operator divides its input among workers.
+func (n *node) sharesRows() bool {
+	op, ok := n.op.(interface{ sharesRows() bool })
+	return ok && op.sharesRows()
+}
+
+// neverRetracts reports whether all the changes that a node puts out are insertions. What it feeds then need
+// not keep the rows with which it would repair a result.
+func neverRetracts(p plan.Node) bool {
+	switch p := p.(type) {
+	case *plan.Read:
+		return p.AppendOnly
+	case *plan.Values, *plan.Filter, *plan.Project, *plan.Expand, *plan.Union, *plan.Shared:
+	case *plan.Join:
+		if p.Kind != plan.InnerJoin && p.Kind != plan.SemiJoin {
+			return false
+		}
+	case *plan.Aggregate:
+		if len(p.Calls) > 0 {
+			return false
+		}
+	default:
+		return false
+	}
+	return !slices.ContainsFunc(p.Inputs(), func(input plan.Node) bool { return !neverRetracts(input) })
+}
+
+// repairs reports whether the operator must be ready for retractions.
+func (n *node) repairs() bool { return !n.once() && !neverRetracts(n.plan.Inputs()[0]) }
+
 // timed runs some of a worker's own work.
 func (n *node) timed(worker int, work func() error) error {
 	m := &n.meters[worker]
@@ -127,7 +159,7 @@ func (n *node) timed(worker int, work func() error) error {
 }
 
 func (n *node) push(ctx context.Context, input int, b *batch) error {
-	if _, shares := n.op.(interface{ sharesRows() }); !shares {
+	if !n.sharesRows() {
 		n.meters[0].in.Add(int64(b.Rows))
 	}
 	if err := n.timed(0, func() error { return n.op.push(ctx, input, b) }); err != nil {

@@ -2,13 +2,10 @@ package flow
 
 import (
 	"context"
-	"encoding/binary"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/weirdb/weir/internal/query/column"
-	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/flow/state"
 	"github.com/weirdb/weir/internal/query/plan"
 )
@@ -31,9 +28,7 @@ func NewGraph(root plan.Node, store *state.Store) (*Graph, error) {
 	g.store = store
 	g.workers.Store(1)
 	sink := &node{setting: &g.setting, names: plan.Columns(root)}
-	g.result = newResult(sink)
-	sink.op = g.result
-	err := g.add(root, func(ctx context.Context, b *batch) error {
+	err := g.add(root, nil, func(ctx context.Context, b *batch) error {
 		if g.Changed != nil {
 			if err := g.Changed(&b.Changes); err != nil {
 				return err
@@ -41,13 +36,23 @@ func NewGraph(root plan.Node, store *state.Store) (*Graph, error) {
 		}
 		return sink.push(ctx, 0, b)
 	})
-	g.nodes = append(g.nodes, sink)
-	return g, err
+	if err != nil {
+		return nil, err
+	}
+	g.result = g.newResult(sink, root)
+	sink.op, g.nodes = g.result, append(g.nodes, sink)
+	return g, nil
 }
 
-func (g *Graph) add(p plan.Node, next func(context.Context, *batch) error) error {
+func (g *Graph) nodeOf(p plan.Node) *node {
 	if at := slices.IndexFunc(g.nodes, func(n *node) bool { return n.plan == p }); at >= 0 {
-		n := g.nodes[at]
+		return g.nodes[at]
+	}
+	return nil
+}
+
+func (g *Graph) add(p, consumer plan.Node, next func(context.Context, *batch) error) error {
+	if n := g.nodeOf(p); n != nil {
 		first := n.next
 		n.next = func(ctx context.Context, b *batch) error {
 			if err := first(ctx, b); err != nil {
@@ -61,11 +66,11 @@ func (g *Graph) add(p plan.Node, next func(context.Context, *batch) error) error
 	if _, unfollowed := p.(*plan.External); isSource(p) && !unfollowed {
 		g.sources[p], g.nodes = newSource(n), append(g.nodes, n)
 		return nil
-	} else if err := n.build(); err != nil {
+	} else if err := n.build(consumer); err != nil {
 		return err
 	}
 	for i, input := range p.Inputs() {
-		if err := g.add(input, func(ctx context.Context, b *batch) error { return n.push(ctx, i, b) }); err != nil {
+		if err := g.add(input, p, func(ctx context.Context, b *batch) error { return n.push(ctx, i, b) }); err != nil {
 			return err
 		}
 	}
@@ -112,114 +117,6 @@ func (g *Graph) Failures() (count int64, last error) {
 	return g.failures.Load(), last
 }
 
-// result stores the rows of a view, each as a key whose value is its weight.
-type result struct {
-	eager
-	router *router
-	rows   *state.Table
-	count  atomic.Int64
-}
-
-func newResult(n *node) *result {
-	var columns []*expr.Expr
-	for _, name := range n.names {
-		columns = append(columns, expr.Column(name))
-	}
-	return &result{router: n.newRouter(columns), rows: n.newTable()}
-}
-
-func (*result) sharesRows() {}
-
-func (r *result) push(ctx context.Context, _ int, b *batch) error {
-	keys, added := &r.router.keys, int64(b.Rows)
-	for _, weight := range b.Weights {
-		added += weight - 1
-	}
-	r.count.Add(added)
-	return r.router.route(ctx, b, func(_ int, picked []uint16) error {
-		var buffer [binary.MaxVarintLen64]byte
-		for rows := range slices.Chunk(listed(picked, b), prefetchRows) {
-			prefetch(r.rows, keys.hashes, rows)
-			for _, row := range rows {
-				key := keys.at(int(row))
-				records := r.rows.Of(key)
-				record, found := records.Get(key)
-				weight, _ := binary.Varint(record)
-				switch weight += b.Weight(int(row)); {
-				case weight < 0:
-					return state.ErrDamaged
-				case weight == 0:
-					records.Delete(key)
-				case found:
-					records.Put(key, binary.AppendVarint(buffer[:0], weight))
-				default:
-					records.Insert(key, binary.AppendVarint(buffer[:0], weight))
-				}
-			}
-		}
-		return nil
-	})
-}
-
-// Result is the rows of a view at one moment. It is safe for concurrent use.
-type Result struct {
-	Rows     int64
-	snapshot *state.Snapshot
-	width    int
-}
-
-// Result freezes the rows. Call it between steps.
-func (g *Graph) Result() *Result {
-	return &Result{g.Rows(), g.result.rows.Snapshot(), len(g.result.router.node.names)}
-}
-
-// Rows counts the rows of the result.
-func (g *Graph) Rows() int64 { return g.result.count.Load() }
-
-// SetRows tells a graph over restored state how many rows that holds.
-func (g *Graph) SetRows(rows int64) { g.result.count.Store(rows) }
-
-// Columns lists the place of every column.
-func (r *Result) Columns() []int {
-	columns := make([]int, r.width)
-	for i := range columns {
-		columns[i] = i
-	}
-	return columns
-}
-
-// Scan gives emit some columns of every row. saved must read the disk as it was when the result was frozen.
-func (r *Result) Scan(saved state.Range, columns []int, emit Emit) error {
-	all := column.Changes{Vectors: make([]*column.Vector, r.width)}
-	needed := 0
-	for _, at := range columns {
-		all.Vectors[at], needed = new(column.Vector), max(needed, at+1)
-	}
-	size := 0
-	send := func() error {
-		out := all.Pick(columns)
-		out.Rows, out.Weights = len(all.Weights), unlessOnes(all.Weights)
-		err := emit(out)
-		resetVectors(all.Vectors)
-		all.Weights, size = all.Weights[:0], 0
-		return err
-	}
-	err := r.snapshot.Each(saved, func(row, record []byte) error {
-		weight, _ := binary.Varint(record)
-		if _, ok := column.ReadRow(row, all.Vectors[:needed]); !ok || weight <= 0 {
-			return state.ErrDamaged
-		}
-		if all.Weights, size = append(all.Weights, weight), size+len(row); len(all.Weights) < column.MaxRows && size < maxBatchBytes {
-			return nil
-		}
-		return send()
-	})
-	if err != nil || len(all.Weights) == 0 {
-		return err
-	}
-	return send()
-}
-
 // OperatorStats describes one operator.
 type OperatorStats struct {
 	// Node is nil for the operator that stores a view's rows.
@@ -251,7 +148,7 @@ func (g *Graph) Stats() []OperatorStats {
 
 func (n *node) stats() OperatorStats {
 	stats, workers := OperatorStats{Node: n.plan}, 1
-	if _, shares := n.op.(interface{ sharesRows() }); shares {
+	if n.sharesRows() {
 		workers = int(n.workers.Load())
 	}
 	for worker := range n.meters {

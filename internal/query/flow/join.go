@@ -104,7 +104,13 @@ type joiner struct {
 	// waiting holds the tracked right rows of a query that runs once.
 	waiting partitions
 
+	// The rows of a batch are taken a key at a time: those of key i are byKey[runStarts[i]:runStarts[i+1]].
+	distinct     keySet
+	runOf, byKey []uint16
+	runStarts    []int
+
 	stored         []*column.Vector
+	entries        []state.Entry
 	entry, longKey []byte
 	record         []byte
 }
@@ -135,14 +141,14 @@ func (w *joiner) take(ctx context.Context, input int, b *batch, rows []uint16) (
 		w.stored = append(w.stored, b.Vectors[place])
 	}
 	w.begin(input, b)
-	keys := &side.router.keys
-	for part := range slices.Chunk(rows, prefetchRows) {
-		prefetch(other.rows, keys.hashes, part)
-		prefetch(side.rows, keys.hashes, part)
-		for _, row := range part {
-			if err := w.takeRow(ctx, input, int(row)); err != nil {
-				return err
-			}
+	if err := w.sortByKey(ctx, input, rows); err != nil {
+		return err
+	}
+	for run := range w.distinct.len() {
+		w.distinct.prefetchFrom(run, other.rows)
+		w.distinct.prefetchFrom(run, side.rows)
+		if err := w.takeRun(ctx, input, w.distinct.at(run), w.byKey[w.runStarts[run]:w.runStarts[run+1]]); err != nil {
+			return err
 		}
 	}
 	if err := w.sendPairs(ctx); err != nil {
@@ -171,28 +177,60 @@ func (w *joiner) encode(row int) state.Entry {
 	return state.Entry{Bytes: w.entry, Weight: w.input.Weight(row)}
 }
 
-func (w *joiner) takeRow(ctx context.Context, input, row int) (err error) {
-	side, other := &w.sides[input], &w.sides[1-input]
-	if w.neverMatches(input, row) {
-		if w.matches[row] = -1; !side.tracked {
-			return nil
+// sortByKey also settles the rows that cannot match.
+func (w *joiner) sortByKey(ctx context.Context, input int, rows []uint16) error {
+	side := &w.sides[input]
+	w.distinct.reset()
+	w.runOf, w.runStarts = column.Resize(w.runOf, w.input.Rows), append(w.runStarts[:0], 0, 0)
+	mayLackKeys := slices.ContainsFunc(side.router.values, func(v *column.Vector) bool { return v.Dict != nil || v.Kinds != nil || v.Kind == column.Null })
+	for _, row := range rows {
+		if mayLackKeys && w.neverMatches(input, int(row)) {
+			if w.matches[row] = -1; !side.tracked {
+				continue
+			} else if err := w.alone(ctx, input, w.encode(int(row)), false); err != nil {
+				return err
+			}
+			continue
 		}
-		return w.alone(ctx, input, w.encode(row), false)
+		run := int(w.distinct.add(side.router.keys.at(int(row))))
+		if w.runOf[row] = uint16(run); run+2 == len(w.runStarts) {
+			w.runStarts = append(w.runStarts, 0)
+		}
+		w.runStarts[run+2]++
 	}
-	key, keeps := side.router.keys.at(row), !w.node.once() || input == right
-	var entry state.Entry
-	if keeps || side.tracked && !w.counted {
-		entry = w.encode(row)
+	for i := 2; i < len(w.runStarts); i++ {
+		w.runStarts[i] += w.runStarts[i-1]
+	}
+	w.byKey = column.Resize(w.byKey, len(rows))
+	for _, row := range rows {
+		if w.matches[row] == 0 {
+			next := &w.runStarts[w.runOf[row]+1]
+			w.byKey[*next] = row
+			*next++
+		}
+	}
+	return nil
+}
+
+// takeRun stores the rows of one key, and shows them to the other side's.
+func (w *joiner) takeRun(ctx context.Context, input int, key state.Key, rows []uint16) (err error) {
+	side, other := &w.sides[input], &w.sides[1-input]
+	keeps, change := !w.node.once() || input == right, int64(0)
+	w.entry, w.entries = w.entry[:0], w.entries[:0]
+	for i := 0; i < len(rows) && (keeps || side.tracked && !w.counted); i++ {
+		start, weight := len(w.entry), w.input.Weight(int(rows[i]))
+		w.entry = column.AppendRow(w.entry, w.stored, int(rows[i]))
+		w.entries, change = append(w.entries, state.Entry{Bytes: w.entry[start:], Weight: weight}), change+weight
 	}
 	// A bag that becomes empty, or stops being so, changes whether all of the other's rows have a match.
 	flips, filled := false, false
 	if keeps {
-		total := w.bags[input].Add(key, entry)
-		flips, filled = other.tracked && !w.counted && (total == 0 || total == entry.Weight), total > 0
+		total := w.bags[input].Add(key, w.entries...)
+		flips, filled = other.tracked && !w.counted && (total == 0) != (total == change), total > 0
 	}
 	visit := func(partner state.Entry) bool {
 		if w.pairs || w.counted {
-			err = w.addPair(ctx, row, partner)
+			err = w.addPairs(ctx, rows, partner)
 		}
 		if flips && err == nil {
 			err = w.flip(ctx, 1-input, partner, filled)
@@ -208,10 +246,10 @@ func (w *joiner) takeRow(ctx context.Context, input, row int) (err error) {
 	case side.tracked:
 		partners = w.bags[1-input].Total(key)
 	}
-	if err != nil || !side.tracked || w.counted {
-		return err
+	for i := 0; i < len(rows) && side.tracked && !w.counted && err == nil; i++ {
+		err = w.alone(ctx, input, w.entries[i], partners > 0)
 	}
-	return w.alone(ctx, input, entry, partners > 0)
+	return err
 }
 
 // counts returns the copies of a tracked row and the matches of each. It leaves the key of their record in longKey.

@@ -20,16 +20,17 @@ type pairer struct {
 	// matches counts, for each row of the input, the partners that pass; -1 marks a null key.
 	matches []int64
 
-	// For each pair: the row of the input, and the partner's weight, values and, if it is tracked, bytes.
-	rows     []uint16
+	// For each pair, the row of the input and the number of the partner.
+	rows, partnerOf []uint16
+	// For each partner, its weight, its values and, if it is tracked, its bytes.
 	weights  []int64
 	decoded  [2][]*column.Vector
 	partners keys
 	bytes    int
 
-	own, passed picker
-	both, out   batch
-	products    []int64
+	own, theirs, passed picker
+	both, out           batch
+	products            []int64
 }
 
 func (w *joiner) begin(side int, b *batch) {
@@ -38,17 +39,23 @@ func (w *joiner) begin(side int, b *batch) {
 	w.both.names = append(append(w.both.names[:0], w.sides[side].names...), w.sides[1-side].names...)
 }
 
-func (w *joiner) addPair(ctx context.Context, row int, partner state.Entry) error {
+// addPairs pairs some rows of the input with one partner.
+func (w *joiner) addPairs(ctx context.Context, rows []uint16, partner state.Entry) error {
+	if len(w.rows)+len(rows) > column.MaxRows || w.bytes > maxBatchBytes {
+		if err := w.sendPairs(ctx); err != nil {
+			return err
+		}
+	}
 	w.node.readRow(partner.Bytes, w.decoded[1-w.side])
-	w.rows, w.weights, w.bytes = append(w.rows, uint16(row)), append(w.weights, partner.Weight), w.bytes+len(partner.Bytes)
+	for range rows {
+		w.partnerOf = append(w.partnerOf, uint16(len(w.weights)))
+	}
+	w.rows, w.weights, w.bytes = append(w.rows, rows...), append(w.weights, partner.Weight), w.bytes+len(partner.Bytes)*len(rows)
 	if p := &w.partners; w.counted && w.sides[1-w.side].tracked {
 		p.data = append(p.data, partner.Bytes...)
 		p.ends, p.hashes = append(p.ends, len(p.data)), append(p.hashes, 0)
 	}
-	if len(w.rows) < column.MaxRows && w.bytes < maxBatchBytes {
-		return nil
-	}
-	return w.sendPairs(ctx)
+	return nil
 }
 
 func (w *joiner) sendPairs(ctx context.Context) error {
@@ -57,14 +64,15 @@ func (w *joiner) sendPairs(ctx context.Context) error {
 	}
 	w.products = w.products[:0]
 	for i, row := range w.rows {
-		weight := w.input.Weight(int(row))
-		if high, low := bits.Mul64(uint64(max(weight, -weight)), uint64(w.weights[i])); high != 0 || int64(low) < 0 {
+		weight, copies := w.input.Weight(int(row)), w.weights[w.partnerOf[i]]
+		if high, low := bits.Mul64(uint64(max(weight, -weight)), uint64(copies)); high != 0 || int64(low) < 0 {
 			return errTooManyCopies
 		}
-		w.products = append(w.products, weight*w.weights[i])
+		w.products = append(w.products, weight*copies)
 	}
 	own := w.own.pick(&batch{Changes: column.Changes{Vectors: w.stored}}, w.rows)
-	vectors := append(append(w.both.Vectors[:0], own.Vectors...), w.decoded[1-w.side]...)
+	theirs := w.theirs.pick(&batch{Changes: column.Changes{Vectors: w.decoded[1-w.side]}}, w.partnerOf)
+	vectors := append(append(w.both.Vectors[:0], own.Vectors...), theirs.Vectors...)
 	w.both.Changes = column.Changes{Rows: len(w.rows), Vectors: vectors, Weights: unlessOnes(w.products)}
 
 	passed, err := w.condition.apply(ctx, &w.both, nil)
@@ -76,18 +84,18 @@ func (w *joiner) sendPairs(ctx context.Context) error {
 	}
 	resetVectors(w.decoded[1-w.side])
 	w.partners.reset()
-	w.rows, w.weights, w.bytes = w.rows[:0], w.weights[:0], 0
+	w.rows, w.partnerOf, w.weights, w.bytes = w.rows[:0], w.partnerOf[:0], w.weights[:0], 0
 	return err
 }
 
 func (w *joiner) countPairs(ctx context.Context, passed []uint16) error {
 	keys := &w.sides[w.side].router.keys
 	for _, pair := range passed {
-		row := int(w.rows[pair])
-		if w.matches[row] += w.weights[pair]; !w.sides[1-w.side].tracked {
+		row, partner := int(w.rows[pair]), int(w.partnerOf[pair])
+		if w.matches[row] += w.weights[partner]; !w.sides[1-w.side].tracked {
 			continue
 		}
-		if err := w.addMatches(ctx, 1-w.side, keys.at(row), w.partners.at(int(pair)).Bytes, w.input.Weight(row)); err != nil {
+		if err := w.addMatches(ctx, 1-w.side, keys.at(row), w.partners.at(partner).Bytes, w.input.Weight(row)); err != nil {
 			return err
 		}
 	}

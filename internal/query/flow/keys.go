@@ -59,7 +59,7 @@ func (s *keySet) reset() {
 // add returns the number of a key, which is the count before if it is new.
 func (s *keySet) add(key state.Key) uint32 {
 	if 2*s.len() >= len(s.slots) {
-		s.slots = make([]uint64, max(16, 4*len(s.slots)))
+		s.slots = make([]uint64, max(16, 2*len(s.slots)))
 		for i, hash := range s.hashes {
 			at := int(uint32(hash)) & (len(s.slots) - 1)
 			for s.slots[at] != 0 {
@@ -120,18 +120,21 @@ func (r *router) route(ctx context.Context, b *batch, work func(worker int, pick
 	})
 }
 
-// prefetch overlaps the cache misses of looking some keys up in a table.
-//
-//go:noinline
-func prefetch(table *state.Table, hashes []uint64, rows []uint16) (noise byte) {
-	for _, row := range rows {
-		noise += table.Of(state.Key{Hash: hashes[row]}).Prefetch(hashes[row])
+// prefetch readies a table for the keys of some rows.
+func prefetch(table *state.Table, hashes []uint64, rows []uint16) {
+	var picked [state.PrefetchKeys]uint64
+	for i, row := range rows {
+		picked[i] = hashes[row]
 	}
-	return noise
+	table.Prefetch(picked[:len(rows)], nil)
 }
 
-// prefetchRows is how many keys are prefetched at once: few enough to stay in the nearest cache.
-const prefetchRows = 128
+// prefetchFrom readies a table for the next keys, when a loop over them all has come to the first of a run.
+func (k *keys) prefetchFrom(i int, table *state.Table) {
+	if i%state.PrefetchKeys == 0 && table != nil {
+		table.Prefetch(k.hashes[i:min(i+state.PrefetchKeys, k.len())], nil)
+	}
+}
 
 // crew is the workers of an operator, made as they are needed.
 type crew[Worker any] struct {
@@ -157,7 +160,7 @@ func (c *crew[Worker]) flush(n *node, work func(*Worker) error) error {
 	})
 }
 
-func (*crew[Worker]) sharesRows() {}
+func (*crew[Worker]) sharesRows() bool { return true }
 
 // An ordered entry is a sort key, a payload, and the length of the sort key, which is read from the end.
 const longSortKey = 0xff

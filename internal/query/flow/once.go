@@ -33,7 +33,7 @@ type Once struct {
 func (o *Once) Run(ctx context.Context, root plan.Node, emit Emit) (err error) {
 	defer exec.CatchPanic(&err)
 	o.nodes, o.shared = map[plan.Node]*node{}, map[*plan.Shared][]*column.Changes{}
-	return o.run(ctx, root, func(_ context.Context, b *batch) error { return emit(&b.Changes) })
+	return o.run(ctx, root, nil, func(_ context.Context, b *batch) error { return emit(&b.Changes) })
 }
 
 // Stats describes the work of a node in the last run, if it took part.
@@ -44,7 +44,7 @@ func (o *Once) Stats(p plan.Node) (OperatorStats, bool) {
 	return OperatorStats{}, false
 }
 
-func (o *Once) run(ctx context.Context, p plan.Node, next func(context.Context, *batch) error) error {
+func (o *Once) run(ctx context.Context, p, consumer plan.Node, next func(context.Context, *batch) error) error {
 	n := &node{setting: &setting{store: state.InMemory(o.Account), account: o.Account}, plan: p, names: plan.Columns(p), next: next}
 	n.workers.Store(1)
 	o.nodes[p] = n
@@ -53,7 +53,7 @@ func (o *Once) run(ctx context.Context, p plan.Node, next func(context.Context, 
 	} else if isSource(p) {
 		return n.timed(0, func() error { return o.produce(ctx, p, newSource(n).emitter(ctx)) })
 	}
-	if err := n.build(); err != nil {
+	if err := n.build(consumer); err != nil {
 		return err
 	}
 	defer func() {
@@ -66,7 +66,7 @@ func (o *Once) run(ctx context.Context, p plan.Node, next func(context.Context, 
 		if _, inOrder := p.(*plan.Union); !inOrder {
 			i = len(inputs) - 1 - i
 		}
-		err := o.run(ctx, inputs[i], func(ctx context.Context, b *batch) error { return n.push(ctx, i, b) })
+		err := o.run(ctx, inputs[i], p, func(ctx context.Context, b *batch) error { return n.push(ctx, i, b) })
 		if reached, ok := errors.AsType[*limit](err); ok && reached.node == n {
 			return nil
 		} else if err != nil {
@@ -80,7 +80,7 @@ func (o *Once) run(ctx context.Context, p plan.Node, next func(context.Context, 
 func (o *Once) replay(ctx context.Context, n *node, p *plan.Shared) error {
 	batches, known := o.shared[p]
 	if !known {
-		err := o.run(ctx, p.Input, func(_ context.Context, b *batch) error {
+		err := o.run(ctx, p.Input, p, func(_ context.Context, b *batch) error {
 			batches = append(batches, b.Clone())
 			return o.Account.Grow(batches[len(batches)-1].Bytes())
 		})

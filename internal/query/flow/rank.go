@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"math"
-	"slices"
 
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/flow/state"
@@ -15,13 +14,16 @@ func newSort(n *node, p *plan.Sort) operator {
 	plain := p.Ranking == plan.RowNumber && p.RankName == ""
 	switch {
 	case plain && !n.once() && p.Limit == plan.NoLimit && p.Offset == 0:
-		return relay{n} // A view's rows have no order.
+		return relay{node: n} // A view's rows have no order.
 	case plain && n.once() && len(p.Keys) == 0 && len(p.Partition) == 0:
 		return &limit{node: n, skip: int64(p.Offset), left: lastRank(p) - int64(p.Offset)}
 	}
-	r := &rank{node: n, plan: p, last: lastRank(p), router: n.newRouter(p.Partition)}
+	r := &rank{node: n, plan: p, last: lastRank(p), onlyBest: lastRank(p) == 1 && !n.repairs(), router: n.newRouter(p.Partition)}
 	if r.hire = r.newRanker; !n.once() {
-		r.leaders, r.others = n.newTable(), n.newTable()
+		r.leaders = n.newTable()
+	}
+	if n.repairs() {
+		r.others = n.newTable()
 	}
 	return r
 }
@@ -68,9 +70,11 @@ func (l *limit) push(ctx context.Context, _ int, b *batch) error {
 // The others go to a bag, which is read only when a leader leaves. Rows that tie stand in the order of their columns.
 type rank struct {
 	crew[ranker]
-	node            *node
-	plan            *plan.Sort
-	last            int64
+	node *node
+	plan *plan.Sort
+	last int64
+	// onlyBest says that a row which does not rank first is of no further use.
+	onlyBest        bool
 	router          *router
 	leaders, others *state.Table
 }
@@ -98,7 +102,7 @@ type ranker struct {
 
 	changes, before, after []state.Entry
 	shown                  [2][]rankedRows
-	stored, record         []byte
+	stored, record, ranked []byte
 	out                    *output
 }
 
@@ -123,6 +127,9 @@ func (w *ranker) take(ctx context.Context, b *batch, picked []uint16) error {
 	p := &w.pending
 	for i, row := range listed(picked, b) {
 		partition, start := p.open(w.router.keys.at(int(row))), len(p.data)
+		if w.onlyBest && w.isBeaten(partition, order, i) {
+			continue
+		}
 		p.data = appendOrdered(p.data, w.plan.Keys, order, i, b.Vectors, int(row))
 		p.keep(partition, start, b.Weight(int(row)))
 	}
@@ -133,6 +140,21 @@ func (w *ranker) take(ctx context.Context, b *batch, picked []uint16) error {
 		return err
 	}
 	return w.flush(ctx)
+}
+
+// isBeaten reports whether a row sorts after the best that its partition has been given in this step. If it sorts before, that one goes.
+func (w *ranker) isBeaten(partition int, order []*column.Vector, i int) bool {
+	p := &w.pending
+	if p.newest[partition] == 0 {
+		return false
+	}
+	best := p.changes[p.newest[partition]-1]
+	w.ranked = appendSortKeys(w.ranked[:0], w.plan.Keys, order, i)
+	comparison := bytes.Compare(w.ranked, sortKeyOf(p.data[best.start:best.end]))
+	if comparison < 0 {
+		p.newest[partition] = 0
+	}
+	return comparison > 0
 }
 
 func (w *ranker) prune() {
@@ -151,8 +173,8 @@ func (w *ranker) prune() {
 }
 
 // ties reports whether two entries in order share a rank.
-func (w *ranker) ties(a, b []byte) bool {
-	if w.plan.Ranking == plan.RowNumber {
+func (r *rank) ties(a, b []byte) bool {
+	if r.plan.Ranking == plan.RowNumber {
 		return bytes.Equal(a, b)
 	}
 	return bytes.Equal(sortKeyOf(a), sortKeyOf(b))
@@ -164,10 +186,10 @@ type counter struct {
 	previous   []byte
 }
 
-func (w *ranker) count(c *counter, e state.Entry) int64 {
+func (r *rank) count(c *counter, e state.Entry) int64 {
 	switch {
-	case c.rows > 0 && w.ties(c.previous, e.Bytes):
-	case w.plan.Ranking == plan.DenseRank:
+	case c.rows > 0 && r.ties(c.previous, e.Bytes):
+	case r.plan.Ranking == plan.DenseRank:
 		c.rank++
 	default:
 		c.rank = c.rows + 1
@@ -193,9 +215,7 @@ func (w *ranker) cut(entries []state.Entry) (leaders int, full bool) {
 func (w *ranker) flush(ctx context.Context) error {
 	p := &w.pending
 	for partition := range p.len() {
-		if rest := p.hashes[partition:]; partition%prefetchRows == 0 && !w.node.once() {
-			prefetch(w.leaders, rest, everyRow[:min(len(rest), prefetchRows)])
-		}
+		p.prefetchFrom(partition, w.leaders)
 		w.changes = p.entries(w.changes[:0], partition)
 		if w.before = w.before[:0]; w.node.once() {
 			leaders, _ := w.cut(w.changes)
@@ -223,18 +243,16 @@ func (w *ranker) update(key state.Key) bool {
 	if wasFull {
 		edge := w.before[len(w.before)-1].Bytes
 		for len(near) > 0 && bytes.Compare(near[len(near)-1].Bytes, edge) > 0 && !w.ties(edge, near[len(near)-1].Bytes) {
-			w.others.Add(key, near[len(near)-1])
 			near = near[:len(near)-1]
 		}
+		w.demote(key, w.changes[len(near):])
 	}
 	if len(near) == 0 {
 		return false
 	}
 	w.after = state.Merge(w.after[:0], w.before, near)
 	leaders, full := w.cut(w.after)
-	for _, e := range w.after[leaders:] {
-		w.others.Add(key, e)
-	}
+	w.demote(key, w.after[leaders:])
 	if w.after = w.after[:leaders]; wasFull && !full {
 		w.promote(key)
 	}
@@ -251,6 +269,12 @@ func (w *ranker) update(key state.Key) bool {
 		records.Insert(key, w.record)
 	}
 	return true
+}
+
+func (w *ranker) demote(key state.Key, entries []state.Entry) {
+	if len(entries) > 0 && w.rank.others != nil {
+		w.others.Add(key, entries...)
+	}
 }
 
 // promote fills the places of leaders that have left.
@@ -273,12 +297,12 @@ func (w *ranker) promote(key state.Key) {
 }
 
 // show appends the rows of some leaders whose ranks are wanted.
-func (w *ranker) show(dst []rankedRows, leaders []state.Entry) []rankedRows {
+func (r *rank) show(dst []rankedRows, leaders []state.Entry) []rankedRows {
 	var c counter
 	for _, e := range leaders {
-		rank, first := w.count(&c, e), int64(w.plan.Offset)+1
-		if w.plan.Ranking == plan.RowNumber {
-			e.Weight, rank = min(rank+e.Weight-1, w.last)-max(rank, first)+1, max(rank, first)
+		rank, first := r.count(&c, e), int64(r.plan.Offset)+1
+		if r.plan.Ranking == plan.RowNumber {
+			e.Weight, rank = min(rank+e.Weight-1, r.last)-max(rank, first)+1, max(rank, first)
 		}
 		if e.Weight > 0 && rank >= first {
 			dst = append(dst, rankedRows{e, rank})
@@ -307,22 +331,25 @@ func (w *ranker) sendDifference(ctx context.Context) (err error) {
 }
 
 func (w *ranker) send(ctx context.Context, rows rankedRows, sign int64) error {
-	_, row := splitOrdered(rows.Bytes)
-	if w.plan.RankName == "" {
+	return w.spell(rows, &w.ranked, func(row []byte, weight int64) error {
 		w.out.read(row, w.out.vectors)
-		return w.out.end(ctx, sign*rows.Weight)
+		return w.out.end(ctx, sign*weight)
+	})
+}
+
+// spell encodes rows as they are put out, in a buffer if they gain their ranks.
+func (r *rank) spell(rows rankedRows, buffer *[]byte, emit func(row []byte, weight int64) error) (err error) {
+	_, row := splitOrdered(rows.Bytes)
+	if r.plan.RankName == "" {
+		return emit(row, rows.Weight)
 	}
 	ranks, weight := int64(1), rows.Weight
-	if w.plan.Ranking == plan.RowNumber {
+	if r.plan.Ranking == plan.RowNumber {
 		ranks, weight = rows.Weight, 1
 	}
-	for i := range ranks {
-		last := len(w.out.vectors) - 1
-		w.out.read(row, slices.Clip(w.out.vectors[:last]))
-		w.out.vectors[last].Append(column.IntValue(rows.rank + i))
-		if err := w.out.end(ctx, sign*weight); err != nil {
-			return err
-		}
+	for i := int64(0); i < ranks && err == nil; i++ {
+		*buffer = column.AppendKey(append((*buffer)[:0], row...), column.IntValue(rows.rank+i))
+		err = emit(*buffer, weight)
 	}
-	return nil
+	return err
 }

@@ -14,13 +14,14 @@ type eager struct{}
 func (eager) flush(context.Context) error { return nil }
 
 // relay passes rows on under the names of its node.
-type relay struct{ *node }
-
-func (r relay) push(ctx context.Context, _ int, b *batch) error {
-	return r.send(ctx, 0, &batch{Changes: b.Changes})
+type relay struct {
+	eager
+	node *node
 }
 
-func (relay) flush(context.Context) error { return nil }
+func (r relay) push(ctx context.Context, _ int, b *batch) error {
+	return r.node.send(ctx, 0, &batch{Changes: b.Changes})
+}
 
 type filter struct {
 	eager
@@ -64,9 +65,10 @@ func (p *project) push(ctx context.Context, _ int, b *batch) error {
 
 type expand struct {
 	eager
-	node *node
-	plan *plan.Expand
-	args *computed
+	node   *node
+	plan   *plan.Expand
+	args   *computed
+	netter *netter
 
 	values []column.Value
 	// The rows not yet sent: the input row of each, and what was made for it.
@@ -76,15 +78,17 @@ type expand struct {
 	picker picker
 }
 
-func newExpand(n *node, p *plan.Expand) *expand {
+func newExpand(n *node, p *plan.Expand, consumer plan.Node) *expand {
 	width := len(n.names) - len(plan.Columns(p.Input))
-	return &expand{node: n, plan: p, args: n.compute(p.Args...), values: make([]column.Value, len(p.Args)), made: newVectors(width)}
+	return &expand{node: n, plan: p, netter: newNetter(p, consumer), args: n.compute(p.Args...), values: make([]column.Value, len(p.Args)), made: newVectors(width)}
 }
 
 func (e *expand) push(ctx context.Context, _ int, b *batch) error {
 	args, err := e.args.eval(ctx, b, nil)
 	if err != nil {
 		return err
+	} else if e.netter != nil {
+		b, args = e.netter.net(b, args)
 	}
 	var row int
 	var count int64

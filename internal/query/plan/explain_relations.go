@@ -10,6 +10,9 @@ import (
 
 func (r *Read) String() string {
 	text := fmt.Sprintf("read %s columns=%v", r.Label, r.Names)
+	if r.AppendOnly {
+		text += " append only"
+	}
 	if r.Keys != nil {
 		text += fmt.Sprintf(" keys=%d", len(r.Keys))
 	}

@@ -17,6 +17,8 @@ const RowID = -1
 type Read struct {
 	Relation uint64
 	Label    string
+	// AppendOnly promises that no row is ever retracted.
+	AppendOnly bool
 	// Columns holds the place in the relation of each of Names.
 	Columns []int
 	Names   []string

@@ -98,10 +98,29 @@ func (b *binder) tumble(at, size typed, location int32) windowing {
 func (b *binder) hop(at, slide, size typed, location int32) windowing {
 	windows, err := b.env.Table("hop windows", []typed{at, slide, size})
 	b.check(err, location)
+	windows.Func = new(*windows.Func)
+	windows.Func.Grain = paneOf(slide, size)
 	start, end, columns := b.bounds(windows.Columns[0].Type)
 	return windowing{columns, func(input plan.Node) plan.Node {
 		return &plan.Expand{Input: input, Func: windows.Func, Args: windows.Args, Names: []string{start, end}}
 	}}
+}
+
+// paneOf returns the longest stretch of time, in microseconds, that no edge of a hopping window divides.
+func paneOf(slide, size typed) int64 {
+	micros := func(length typed) int64 {
+		v, _ := length.Expr.AsLiteral()
+		d, _ := types.ToGo(types.Interval, v).(time.Duration)
+		return d.Microseconds()
+	}
+	a, b := micros(slide), micros(size)
+	if a == 0 || b == 0 {
+		return 0
+	}
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
 }
 
 func (b *binder) session(at, gap typed, keys []*expr.Expr, location int32) windowing {

@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"sort"
 )
 
@@ -87,41 +88,66 @@ func (b *Bags) Total(key Key) int64 {
 
 // Add changes a bag, and returns its new total. It may take out only what is there.
 // Either all the entries of a bag are empty or none is.
-func (b *Bags) Add(key Key, e Entry) int64 {
+func (b *Bags) Add(key Key, entries ...Entry) int64 {
 	m := b.table.Of(key)
 	h, newest, found := b.open(m, key)
-	if h.total += e.Weight; h.total <= 0 {
+	size := 0
+	for _, e := range entries {
+		if h.total, size = h.total+e.Weight, size+entryBytes(e); e.Weight < 0 && size > 0 {
+			h.retractions++
+		}
+	}
+	if h.total <= 0 {
 		if h.total < 0 {
 			m.store.Fail(ErrDamaged)
 		}
 		b.drop(m, key, h)
 		return 0
 	}
-	b.encoded = append(b.encoded[:0], make([]byte, headBytes)...)
-	if h.sorted = !found; len(e.Bytes) > 0 {
-		if b.encoded = AppendEntry(b.encoded, e); e.Weight < 0 {
-			h.retractions++
-		}
-	}
-	switch added := b.encoded[headBytes:]; {
+	// The entries are written straight into their record.
+	var into []byte
+	switch h.sorted = !found && len(entries) == 1; {
 	case !found:
-		h.put(b.encoded)
-		m.Insert(key, b.encoded)
-	case len(newest)+len(added) > pageBytes && len(newest) > 0:
-		m.Insert(b.keyOfPage(key, h.next), newest)
-		h.next++
-		h.put(b.encoded)
-		m.Put(key, b.encoded)
+		into = m.write(key, headBytes+size, false, true)
+		h.put(into)
+	case len(newest)+size > pageBytes:
+		var alone [headBytes]byte
+		into = m.write(b.keyOfPage(key, h.next), len(newest)+size, false, true)
+		copy(into, newest)
+		appendEntries(into[:len(newest)], entries)
+		into, h.next = nil, h.next+1
+		h.put(alone[:])
+		m.Put(key, alone[:])
 	default:
-		value := m.Resize(key, headBytes+len(newest)+len(added))
-		h.put(value)
-		copy(value[headBytes+len(newest):], added)
+		into = m.Resize(key, headBytes+len(newest)+size)
+		h.put(into)
+	}
+	if into != nil {
+		appendEntries(into[:len(into)-size], entries)
 	}
 	const fewRetractions = 8
 	if int64(h.retractions) > fewRetractions+min(h.total/2, 1<<20) {
 		b.settle(m, key)
 	}
 	return h.total
+}
+
+// entryBytes is the length of an entry in a bag, where one without bytes counts only in the total.
+func entryBytes(e Entry) int {
+	varintBytes := func(n uint64) int { return (bits.Len64(n|1) + 6) / 7 }
+	if len(e.Bytes) == 0 {
+		return 0
+	}
+	return varintBytes(uint64(e.Weight<<1^e.Weight>>63)) + varintBytes(uint64(len(e.Bytes))) + len(e.Bytes)
+}
+
+// appendEntries fills the room that is left in dst.
+func appendEntries(dst []byte, entries []Entry) {
+	for _, e := range entries {
+		if len(e.Bytes) > 0 {
+			dst = AppendEntry(dst, e)
+		}
+	}
 }
 
 func (b *Bags) drop(m *Map, key Key, h head) {

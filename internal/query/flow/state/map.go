@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/weirdb/weir/internal/memory"
 )
@@ -53,19 +54,6 @@ func (m *Map) find(key Key) (int, record) {
 			return at, r
 		}
 	}
-}
-
-// Prefetch starts to read where a key would be. Doing so for many keys before using any lets their cache misses overlap.
-// The result means nothing, but must be used for the read to take place.
-func (m *Map) Prefetch(hash uint64) byte {
-	if len(m.slots) == 0 {
-		return 0
-	}
-	s := m.slots[int(uint32(hash))&(len(m.slots)-1)]
-	if s.hash() != uint32(hash) || s == 0 {
-		return 0
-	}
-	return m.chunks[s.chunk()].data[s.offset()+headerBytes-1]
 }
 
 // Get returns the value of a key.
@@ -227,6 +215,7 @@ func (m *Map) tail(bytes int) *chunk {
 		}
 	}
 	c := &chunk{data: make([]byte, 0, max(bytes, min(max(int(m.bytes.Load()/8), minChunkBytes), maxChunkBytes)))}
+	m.store.advise(unsafe.Pointer(unsafe.SliceData(c.data)), cap(c.data))
 	if last := len(m.freeID) - 1; last >= 0 {
 		c.id, m.freeID = m.freeID[last], m.freeID[:last]
 	} else {
@@ -253,6 +242,7 @@ func (m *Map) grow(bytes int64) {
 func (m *Map) reindex(size int) {
 	old := m.slots
 	m.slots = make([]slot, size)
+	m.store.advise(unsafe.Pointer(unsafe.SliceData(m.slots)), 8*size)
 	m.grow(8 * int64(size-len(old)))
 	for _, s := range old {
 		if s == 0 {

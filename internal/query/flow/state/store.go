@@ -13,6 +13,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/zeebo/xxh3"
 
@@ -106,6 +107,14 @@ func (s *Store) grow(bytes int64) {
 		s.pool.bytes.Add(bytes)
 	} else if err := s.account.Grow(bytes); err != nil {
 		s.Fail(err)
+	}
+}
+
+// advise asks for huge pages under a large allocation, if there is memory to spare for their slack.
+func (s *Store) advise(start unsafe.Pointer, bytes int) {
+	const largeBytes, ampleBytes = 32 << 10, 128 << 20
+	if bytes >= largeBytes && s.pool != nil && s.pool.Limit() >= ampleBytes {
+		preferHugePages(start, bytes)
 	}
 }
 

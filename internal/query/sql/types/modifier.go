@@ -101,6 +101,9 @@ func Fit(scratch *[]byte, t Type, v column.Value, cut bool) (column.Value, error
 	switch dst := (*scratch)[:0]; t.Base() {
 	case Varchar, Bpchar:
 		text, length := v.Text(), int(t.Mod-modOffset)
+		if len(text) <= length && t.OID == Varchar.OID {
+			return v, nil
+		}
 		missing := length - utf8.RuneCountInString(text)
 		if missing < 0 {
 			end := CharOffset(text, length)
