@@ -155,18 +155,14 @@ func (db *DB) beginRun(ctx context.Context, root plan.Node, text string, account
 		}
 		snapshot, run.HeadStarts, run.Uses = lease.Snapshot, lease.HeadStarts, append(run.Uses, lease.Uses...)
 		run.Finish = func(succeeded bool) { lease.Finish(text, succeeded) }
-		preferStates(sampling, run.Uses)
+		if sampling != nil {
+			preferStates(sampling, run.Uses)
+		}
 	} else {
 		snapshot = db.Store.Snapshot()
 		run.Finish = func(bool) { snapshot.Release() }
 	}
-	run.Storage = summary.Storage(snapshot)
-	run.Tables = func() (tables []plan.Table) {
-		for _, id := range snapshot.Tables() {
-			tables = append(tables, plan.Table(id))
-		}
-		return tables
-	}
+	run.Storage, run.Tables, run.Seq = summary.Storage(snapshot), summary.Tables(snapshot), snapshot.Seq()
 	return run, nil
 }
 

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"time"
 
 	"github.com/weirdb/weir/internal/db/session"
 	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/dql"
 	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/query/sql/types"
 	"github.com/weirdb/weir/internal/storage/kv"
 	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/relation"
@@ -60,7 +63,7 @@ func (db *DB) viewStateBytes() int64 {
 
 func (db *DB) openSQL() (err error) {
 	db.SQL, err = session.Open(session.Options{
-		Tables: db.Tables, Views: db.Views, Events: db.Store, OpenEvents: db.openEvents,
+		Tables: db.Tables, Views: db.Views, Events: db.Store, OpenEvents: db.openEvents, QueryDQL: db.queryDQL,
 		Admit:   func(ctx context.Context) (func(), error) { return db.readers.leave, db.readers.enter(ctx) },
 		Queries: db.queries, Writes: db.writes, QueryTimeout: db.options.QueryTimeout,
 		Functions: db.options.Functions, Now: db.options.Now, Logger: db.options.Logger,
@@ -70,6 +73,16 @@ func (db *DB) openSQL() (err error) {
 
 func (db *DB) openEvents(ctx context.Context, root plan.Node, text string, account *memory.Account, summaries bool) (*session.EventRun, error) {
 	return db.beginRun(ctx, root, text, account, nil, summaries)
+}
+
+func (db *DB) queryDQL(ctx context.Context, request dql.Request, summaries bool, timeout time.Duration) (*session.DQLAnswer, error) {
+	answer, err := db.Query(ctx, Query{Request: request, DisableSummaries: !summaries, DisableSampling: true, Timeout: timeout})
+	if errors.Is(err, ErrTimeout) {
+		return nil, types.Errorf(types.QueryCanceled, "in dql(): %v", err)
+	} else if err != nil {
+		return nil, err
+	}
+	return &session.DQLAnswer{Result: answer.Result, Accelerated: answer.Datasource == FromStates, RowsScanned: answer.RowsScanned, Release: answer.Release}, nil
 }
 
 // OpenQueryAccount draws on the memory for queries, for the rows of an answer that wait to be sent.

@@ -28,6 +28,9 @@ func (r *resolver) changesFunctions(name string) []*sql.Function {
 	return []*sql.Function{{
 		Kind: sql.TableFunction, Name: name, Args: []types.Column{{Name: "view", Type: types.Text}, {Name: "after", Type: types.Int8}}, Optional: 1,
 		BindTable: func(args []column.Value) ([]types.Column, *plan.External, error) {
+			if args[0] == sql.Undescribed {
+				return nil, nil, types.Errorf(types.FeatureNotSupported, "the view of changes() cannot be a parameter, since it decides the columns")
+			}
 			o, err := findMaterializedView(r.catalog, args[0].Text())
 			if err != nil {
 				return nil, nil, err

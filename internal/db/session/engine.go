@@ -19,6 +19,7 @@ import (
 
 	"github.com/weirdb/weir/internal/db/catalog"
 	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/dql"
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/query/plan"
 	"github.com/weirdb/weir/internal/query/sql"
@@ -38,6 +39,8 @@ type Options struct {
 	Events *table.Store
 	// OpenEvents prepares to run the parts of a plan that read event tables. Call finish when it has run.
 	OpenEvents func(ctx context.Context, root plan.Node, text string, account *memory.Account, summaries bool) (*EventRun, error)
+	// QueryDQL answers without sampling. It waits for a turn of its own.
+	QueryDQL func(ctx context.Context, request dql.Request, summaries bool, timeout time.Duration) (*DQLAnswer, error)
 	// Admit waits for a query's turn, and returns what ends it.
 	Admit           func(ctx context.Context) (leave func(), err error)
 	Queries, Writes *memory.Budget
@@ -51,6 +54,8 @@ type Options struct {
 // EventRun is one query's use of the event tables.
 type EventRun struct {
 	*exec.Run
+	// Seq is that of its snapshot.
+	Seq uint64
 	// Uses tells how summaries served it.
 	Uses   []*summary.Use
 	Finish func(succeeded bool)

@@ -71,6 +71,9 @@ func (x *execution) read(root plan.Node, use func(*reading) error) (err error) {
 				x.outcome.Accelerated = x.outcome.Accelerated || use.Accelerated
 			}
 		}()
+		if err := x.checkFacts(root, r.events); err != nil {
+			return err
+		}
 	}
 	return use(r)
 }

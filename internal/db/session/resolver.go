@@ -23,6 +23,9 @@ type resolver struct {
 	session *Session
 	// fields, if it has an event table, replaces the columns that its rows now have.
 	fields map[string][]catalog.Column
+	// eventTables are those that it has resolved, and events is shared with the resolvers of plain views.
+	eventTables map[string]*eventTable
+	events      *eventUse
 
 	relations map[string]*sql.Relation
 	// objects tells which definition each relation or function came from.
@@ -37,7 +40,7 @@ type resolver struct {
 
 func (e *Engine) newResolver(ctx context.Context, c *catalog.Catalog, s *Session) *resolver {
 	return &resolver{
-		ctx: ctx, engine: e, catalog: c, session: s,
+		ctx: ctx, engine: e, catalog: c, session: s, eventTables: map[string]*eventTable{}, events: &eventUse{seen: map[string]*eventFacts{}},
 		relations: map[string]*sql.Relation{}, objects: map[any]*catalog.Object{}, instances: map[uint64]bool{},
 	}
 }
@@ -68,7 +71,7 @@ func (r *resolver) relationOf(o *catalog.Object) *sql.Relation {
 	}
 	switch o.Kind {
 	case catalog.View:
-		relation.Kind, relation.Query = sql.View, o.Text
+		relation.Kind, relation.Query, relation.Catalog = sql.View, o.Text, r.within(o)
 	case catalog.MaterializedView:
 		relation.Kind, relation.ID, r.instances[o.Instance] = sql.MaterializedView, o.Instance, true
 		if r.session != nil {
@@ -129,19 +132,4 @@ func (r *resolver) idsOf(used sql.Dependencies) (ids []uint64) {
 		add(f)
 	}
 	return ids
-}
-
-// fieldsOf returns the columns of the event tables among some dependencies.
-func fieldsOf(used sql.Dependencies) map[string][]catalog.Column {
-	fields := map[string][]catalog.Column{}
-	for _, relation := range used.Relations {
-		if relation.Kind != sql.EventTable {
-			continue
-		}
-		fields[relation.Name] = nil
-		for _, c := range relation.Columns {
-			fields[relation.Name] = append(fields[relation.Name], catalog.Column{Name: c.Name, OID: c.Type.OID, Mod: c.Type.Mod})
-		}
-	}
-	return fields
 }

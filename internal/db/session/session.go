@@ -19,6 +19,9 @@ import (
 // maxPrepared bounds the statements that PREPARE may name in one session.
 const maxPrepared = 4096
 
+// maxAttempts bounds how often a statement is bound because what it was bound to has changed.
+const maxAttempts = 8
+
 // Client takes the results of a statement.
 type Client interface {
 	// Begin comes first, once, if the statement gives rows.
@@ -86,6 +89,7 @@ func (s *Session) Describe(ctx context.Context, p *sql.Parsed, declared []types.
 	defer s.failOn(&err)
 	defer exec.CatchPanic(&err)
 	x := s.newExecution(ctx, p, nil, nil)
+	defer x.endEvents()
 	if params, columns, err = sql.Describe(p, x.scope, declared); err != nil || columns != nil || p.Params > 0 {
 		return params, columns, err
 	}
@@ -109,7 +113,8 @@ func (s *Session) Execute(ctx context.Context, p *sql.Parsed, params []sql.Param
 		err = x.execute()
 		// A view or table that was replaced since the statement was bound is found by binding it again.
 		outdated := errors.Is(err, view.ErrGone) || errors.Is(err, relation.ErrNoTable)
-		if !outdated || x.answered || x.wrote || attempt == 4 || x.resolver.catalog == s.engine.Catalog() {
+		outdated = outdated && x.resolver.catalog != s.engine.Catalog() || errors.Is(err, errFieldsChanged)
+		if !outdated || x.answered || x.wrote || attempt == maxAttempts {
 			return x.outcome, err
 		}
 	}
@@ -167,12 +172,16 @@ func (s *Session) newExecution(ctx context.Context, p *sql.Parsed, params []sql.
 }
 
 func (x *execution) execute() error {
+	defer x.endEvents()
 	statement, err := sql.Bind(x.parsed, x.scope)
 	if x.block != nil && x.block.failed && !endsFailure(statement) {
 		return types.Errorf(types.InFailedTransaction, "current transaction is aborted, commands ignored until end of transaction block")
 	}
 	if err != nil {
 		return err
+	}
+	for _, notice := range x.resolver.events.notices {
+		x.client.Notice(notice)
 	}
 	if limit := x.timeLimit(statement); limit > 0 {
 		var cancel context.CancelFunc

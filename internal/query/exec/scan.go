@@ -40,7 +40,7 @@ func selectionOf(n *plan.Scan) column.Selection {
 
 func (r *Run) blocks(ctx context.Context, n *plan.Scan, piece *Piece, selection column.Selection) (all []column.Block, _ error) {
 	selection.Times, selection.AfterSeq = piece.Times, piece.AfterSeq
-	for _, table := range n.Tables {
+	for _, table := range r.tablesOf(n) {
 		blocks, err := r.Storage(ctx, table, selection)
 		if err != nil {
 			return nil, err
@@ -54,6 +54,13 @@ func (r *Run) blocks(ctx context.Context, n *plan.Scan, piece *Piece, selection 
 		all = adopt(all, blocks)
 	}
 	return all, nil
+}
+
+func (r *Run) tablesOf(n *plan.Scan) []plan.Table {
+	if len(n.Tables) != 1 || n.Tables[0].Index != plan.EveryIndex || r.Tables == nil {
+		return n.Tables
+	}
+	return slices.DeleteFunc(r.Tables(), func(t plan.Table) bool { return t.Namespace != n.Tables[0].Namespace })
 }
 
 // adopt is append, except that it takes over the first list rather than copy it.

@@ -109,6 +109,8 @@ func (b *Buckets) Count(r column.Range) uint64 {
 
 func (b *Buckets) String() string {
 	switch {
+	case b.Step == 0 && len(b.Cuts) > 0:
+		return fmt.Sprintf("%d uneven buckets", len(b.Cuts))
 	case b.Step == 0:
 		return "none"
 	case b.Calendar != nil:

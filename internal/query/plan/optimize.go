@@ -103,7 +103,7 @@ func pushColumns(n Node, needed []string, allFields bool) {
 		needed, allFields = nil, false
 		need(Exprs(n.Keys)...)
 		for _, call := range n.Calls {
-			if need(call.Args...); call.Func.State.Timed || n.Buckets.Step != 0 {
+			if need(call.Args...); call.Func.State.Timed || n.Buckets.Divides() {
 				needed = append(needed, column.TimeName)
 			}
 		}

@@ -26,7 +26,15 @@ type Node interface {
 // Table names an event table.
 type Table struct{ Namespace, Index string }
 
-func (t Table) String() string { return t.Namespace + "/" + t.Index }
+// EveryIndex, as the Index of a Table, stands for all that its namespace has when the plan runs.
+const EveryIndex = "\x00"
+
+func (t Table) String() string {
+	if t.Index == EveryIndex {
+		return t.Namespace + "/*"
+	}
+	return t.Namespace + "/" + t.Index
+}
 
 // Direction is an order in time.
 type Direction int

@@ -27,6 +27,11 @@ func (s *scope) aggregation(c *callee, args []typed) builtin.Aggregation {
 	} else if !c.AggStar && len(args) == 0 && c.name.Name == "count" {
 		s.fail(c.Location, types.WrongObjectType, "count(*) must be used to call a parameterless aggregate function")
 	}
+	if len(args) == 1 && (c.name.Name == "min" || c.name.Name == "max") {
+		if field := s.textField(args[0]); field != nil && field.Mixed {
+			args = s.asNumbers(args)
+		}
+	}
 	var a builtin.Aggregation
 	f, args := s.resolve(c, AggregateFunction, args, func() (err error) {
 		a, err = s.env.Aggregate(c.name.Name, args)

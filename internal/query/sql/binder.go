@@ -38,6 +38,7 @@ type binder struct {
 	source  *Parsed
 
 	maintained bool // the plan is a materialized view's
+	stored     bool // the text is a view's, which may be older than the fields that it names
 	describing bool // parameters have no values, and the plan will not run
 	paramTypes []types.Type
 
@@ -49,13 +50,15 @@ type binder struct {
 	parts       int
 	// rising holds the text of each expression of the clock that never falls.
 	rising map[string]bool
+	// textFields holds the columns of event tables that can be read as numbers, by their names in the plan.
+	textFields map[string]*Column
 }
 
 func newBinder(source *Parsed, scope Scope) *binder {
 	if scope.Zone == nil {
 		scope.Zone = time.UTC
 	}
-	return &binder{Scope: scope, env: builtin.Env{Zone: scope.Zone}, source: source}
+	return &binder{Scope: scope, env: builtin.Env{Zone: scope.Zone}, source: source, textFields: map[string]*Column{}}
 }
 
 // raised carries an error up to an exported function.
@@ -171,9 +174,11 @@ func (b *binder) optimized(node plan.Node) plan.Node {
 	if b.describing {
 		return node
 	}
-	options := optimize.Options{Once: !b.maintained, Relations: map[uint64]optimize.Relation{}}
+	options := optimize.Options{Once: !b.maintained, Relations: map[uint64]optimize.Relation{}, Events: map[string]optimize.Facts{}}
 	for _, r := range b.all.Relations {
-		if r.Kind == Table || r.Kind == MaterializedView {
+		if r.Facts != nil && options.Once {
+			options.Events[r.Tables[0].Namespace] = r.Facts
+		} else if r.Kind == Table || r.Kind == MaterializedView {
 			options.Relations[r.ID] = optimize.Relation{Rows: r.Rows, Key: mapList(r.PrimaryKey, func(place int) optimize.KeyColumn {
 				return optimize.KeyColumn{Place: place, Type: r.Columns[place].Type}
 			})}

@@ -9,6 +9,7 @@ import (
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
 	"github.com/weirdb/weir/internal/query/sql/builtin"
+	"github.com/weirdb/weir/internal/query/sql/optimize"
 	"github.com/weirdb/weir/internal/query/sql/types"
 )
 
@@ -72,12 +73,17 @@ type Relation struct {
 	// Rows, if not zero, is about how many there are. It picks the side of a join that a one-off query holds in memory.
 	Rows int64
 
-	// Query is the text of a View, whose Columns need only their names.
-	Query string
+	// Query is the text of a View, whose Columns need only their names. Catalog, if set, tells what the names in it stand for.
+	Query   string
+	Catalog Catalog
 
 	// Tables are what an EventTable scans. Field, if set, gives a column for a name that nothing else in scope has.
 	Tables []plan.Table
 	Field  func(name string) (Column, error)
+	// Complete says that no row has a field beyond Columns, so that Field serves only the definition of a view.
+	Complete bool
+	// Facts may be nil.
+	Facts optimize.Facts
 
 	// Produce gives all the columns of a SystemTable.
 	Produce func(ctx context.Context, emit func(*column.Changes) error) error
@@ -92,6 +98,10 @@ type Column struct {
 	Default string
 	// Expr computes a column of an EventTable from the stored ones.
 	Expr *expr.Expr
+	// AsNumber, if set, reads the text of a field as a number, for a call that would otherwise not exist.
+	AsNumber func(text *expr.Expr) (builtin.Typed, error)
+	// Mixed says that such a field has stored numbers, so that min and max read it that way too.
+	Mixed bool
 }
 
 // FunctionKind is where a function may be called.
@@ -128,9 +138,12 @@ type Function struct {
 	Aggregate *agg.Function
 	// Bind makes a scalar call from arguments that have been cast to Args.
 	Bind func(args []builtin.Typed) (builtin.Typed, error)
-	// BindTable makes a table from constant arguments. The binder sets the External's Names.
+	// BindTable makes a table from constant arguments, any of which may be Undescribed. The binder sets the External's Names.
 	BindTable func(args []column.Value) ([]types.Column, *plan.External, error)
 }
+
+// Undescribed stands for an argument that depends on a parameter, while a statement is described.
+var Undescribed = column.FailureValue(types.FeatureNotSupported, "a parameter has no value yet")
 
 // Dependencies are what the Catalog returned for the names in a statement, in the order of their first use.
 type Dependencies struct {

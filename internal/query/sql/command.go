@@ -74,7 +74,7 @@ func (b *binder) statement(node *pg.Node) Statement {
 func (b *binder) wholeQuery(node *pg.Node) *Query { return b.finished(b.top().query(node)) }
 
 func (b *binder) maintainedQuery(node *pg.Node) *Query {
-	b.maintained = true
+	b.maintained, b.stored = true, true
 	q := b.top().query(node)
 	q.order = nil // A view's rows have none.
 	return b.finished(q)

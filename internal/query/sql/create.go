@@ -198,7 +198,7 @@ func (b *binder) createAs(n *pg.CreateTableAsStmt) Statement {
 
 func (b *binder) createView(n *pg.ViewStmt) *CreateView {
 	b.refuse(len(n.Options) > 0 || n.WithCheckOption > pg.ViewCheckOption_NO_CHECK_OPTION, nowhere, "an option for a view")
-	b.Params, b.paramTypes = nil, nil
+	b.Params, b.paramTypes, b.stored = nil, nil, true
 	view := &CreateView{b.newName(n.View), n.Replace, b.definition(n.View), b.nameColumns(b.wholeQuery(n.Query), n.Aliases)}
 	if old := must(b.Catalog.Relation(view.Name.Schema, view.Name.Name)); n.Replace && old != nil &&
 		slices.ContainsFunc(b.all.Relations, func(r *Relation) bool { return r.Schema == old.Schema && r.Name == old.Name }) {

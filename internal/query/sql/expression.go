@@ -208,15 +208,11 @@ func (s *scope) condition(n *pg.Node, what string) *expr.Expr {
 }
 
 func (b *binder) builtin(name string, location int32, args ...typed) typed {
-	value, err := b.env.Call(name, args)
-	b.check(err, location)
-	return value
+	return orAsNumbers(b, args, location, func(args []typed) (typed, error) { return b.env.Call(name, args) })
 }
 
 func (b *binder) unify(what string, location int32, values ...typed) []typed {
-	values, err := b.env.Unify(what, values)
-	b.check(err, location)
-	return values
+	return orAsNumbers(b, values, location, func(values []typed) ([]typed, error) { return b.env.Unify(what, values) })
 }
 
 func (s *scope) logic(n *pg.BoolExpr) typed {

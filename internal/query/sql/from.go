@@ -6,7 +6,6 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/plan"
 	"github.com/weirdb/weir/internal/query/sql/optimize"
 	"github.com/weirdb/weir/internal/query/sql/types"
@@ -158,6 +157,10 @@ func read(r *Relation, names []string) *plan.Read {
 }
 
 func (s *scope) view(r *Relation, location int32) (q *query) {
+	if outer, stored := s.Catalog, s.stored; r.Catalog != nil {
+		s.Catalog, s.stored = r.Catalog, true
+		defer func() { s.Catalog, s.stored = outer, stored }()
+	}
 	s.expand(fmt.Sprintf("view %q", Name{r.Schema, r.Name}), location, func() {
 		if q = s.top().query(parseOne(r.Query).tree); len(q.outputs) < len(r.Columns) {
 			s.fail(location, types.InvalidObjectDefinition, "view %q has %d columns, but its query now gives %d", r.Name, len(r.Columns), len(q.outputs))
@@ -165,26 +168,4 @@ func (s *scope) view(r *Relation, location int32) (q *query) {
 	})
 	q.outputs = withNames(q.outputs[:len(r.Columns)], mapList(r.Columns, func(c Column) string { return c.Name }))
 	return q
-}
-
-// events makes the plan of an event table, to which the item adds each further field that is asked for.
-func (s *scope) events(r *Relation, it *item, names []string, location int32) plan.Node {
-	rows := &plan.Project{Input: &plan.Scan{Tables: r.Tables, Times: column.AllTime}}
-	for i, c := range r.Columns {
-		rows.Columns = append(rows.Columns, plan.Named{Name: names[i], Expr: c.Expr})
-	}
-	added := map[string]typed{}
-	if r.Field != nil {
-		it.fields = append(it.fields, func(name string) typed {
-			if _, ok := added[name]; !ok {
-				c, err := r.Field(name)
-				s.check(err, location)
-				made := plan.Named{Name: s.name(name), Expr: c.Expr}
-				rows.Columns, added[name] = append(rows.Columns, made), columnOf(made.Name, c.Type)
-				s.own(it.name, name, added[name])
-			}
-			return added[name]
-		})
-	}
-	return &plan.Events{Rows: rows}
 }

@@ -158,12 +158,25 @@ func (s *scope) rowObject(n *pg.Node) (typed, bool) {
 }
 
 // resolve tries the built-in function, and then the catalog's. For one of those it returns the arguments, cast.
+// If none fits, it tries again after changing the text fields in args to numbers.
 func (s *scope) resolve(c *callee, kind FunctionKind, args []typed, builtIn func() error) (*Function, []typed) {
+	written := slices.Clone(args)
+	f, cast, found := s.overload(c, kind, args, builtIn)
+	if !found && copy(args, s.asNumbers(args)) > 0 {
+		f, cast, found = s.overload(c, kind, args, builtIn)
+	}
+	if !found {
+		s.failOnCall(c, written)
+	}
+	return f, cast
+}
+
+func (s *scope) overload(c *callee, kind FunctionKind, args []typed, builtIn func() error) (_ *Function, _ []typed, found bool) {
 	if c.mayBeBuiltIn() {
 		var cause *types.Error
 		if err := builtIn(); !errors.As(err, &cause) || cause.Code != types.UndefinedFunction {
 			s.check(err, c.Location)
-			return nil, nil
+			return nil, nil, true
 		}
 	}
 	var best []*Function
@@ -176,7 +189,7 @@ func (s *scope) resolve(c *callee, kind FunctionKind, args []typed, builtIn func
 		}
 	}
 	if len(best) == 0 {
-		s.failOnCall(c, args)
+		return nil, nil, false
 	} else if len(best) > 1 {
 		s.fail(c.Location, types.AmbiguousFunction, "function %s is not unique", spellCall(c.name.String(), typesOf(args)))
 	}
@@ -187,7 +200,7 @@ func (s *scope) resolve(c *callee, kind FunctionKind, args []typed, builtIn func
 		}
 	}
 	s.depend(nil, f)
-	return f, cast
+	return f, cast, true
 }
 
 func (s *scope) resolvedAs(arg typed, to types.Type, location int32) typed {

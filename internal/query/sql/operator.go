@@ -12,8 +12,7 @@ func (b *binder) operator(op string, location int32, args ...typed) typed {
 	if op == "||" && !slices.ContainsFunc(args, func(arg typed) bool { return arg.Type.Category() == 'A' }) {
 		args = b.spelled(args)
 	}
-	value, err := b.env.Operator(op, args...)
-	b.check(err, location)
+	value := orAsNumbers(b, args, location, func(args []typed) (typed, error) { return b.env.Operator(op, args...) })
 	b.noteOperator(op, args, value)
 	return value
 }
@@ -30,9 +29,9 @@ func (s *scope) operation(n *pg.A_Expr) typed {
 	op := s.operatorName(n.Name, n.Location)
 	switch n.Kind {
 	case pg.A_Expr_Kind_AEXPR_OP_ANY, pg.A_Expr_Kind_AEXPR_OP_ALL:
-		value, err := s.env.Quantified(op, n.Kind == pg.A_Expr_Kind_AEXPR_OP_ALL, s.expr(n.Lexpr), s.expr(n.Rexpr))
-		s.check(err, n.Location)
-		return value
+		return orAsNumbers(s.binder, []typed{s.expr(n.Lexpr), s.expr(n.Rexpr)}, n.Location, func(sides []typed) (typed, error) {
+			return s.env.Quantified(op, n.Kind == pg.A_Expr_Kind_AEXPR_OP_ALL, sides[0], sides[1])
+		})
 	case pg.A_Expr_Kind_AEXPR_DISTINCT, pg.A_Expr_Kind_AEXPR_NOT_DISTINCT:
 		return negatedIf(n.Kind == pg.A_Expr_Kind_AEXPR_NOT_DISTINCT, s.distinctRows(s.row(n.Lexpr), s.row(n.Rexpr), n.Location))
 	case pg.A_Expr_Kind_AEXPR_NULLIF:
@@ -114,9 +113,7 @@ func (s *scope) inList(n *pg.A_Expr) *expr.Expr {
 	if n.Lexpr.GetRowExpr() != nil || len(left) > 1 {
 		return call(expr.OrFunc, mapList(list, func(item *pg.Node) *expr.Expr { return s.compareRows("=", left, s.row(item), n.Location).Expr })...)
 	}
-	value, err := s.env.In(left[0], s.exprs(list))
-	s.check(err, n.Location)
-	return value.Expr
+	return orAsNumbers(s.binder, append(left, s.exprs(list)...), n.Location, func(all []typed) (typed, error) { return s.env.In(all[0], all[1:]) }).Expr
 }
 
 func (s *scope) between(n *pg.A_Expr) typed {

@@ -40,6 +40,9 @@ func (s *scope) tableCall(c *callee, args []typed) *query {
 		s.refuse(s.maintained, c.Location, "calling "+c.name.String()+" in a materialized view")
 		var err error
 		t.Columns, external, err = f.BindTable(mapList(cast, func(arg typed) column.Value {
+			if s.describing && arg.Expr.Terms() > 0 {
+				return Undescribed
+			}
 			s.refuse(arg.Expr.Terms() > 0, c.Location, "an argument of "+c.name.String()+" that is not a constant")
 			return s.constant(arg, "", c.Location)
 		}))

@@ -21,7 +21,7 @@ func (m *Manager) find(ctx context.Context, uses []*Use, sampling *exec.Sampling
 // tooEarly reports whether a query that may be sampled should pass its summaries by: none is ready,
 // and one is so far from it that to wait, or to scan what it lacks, would be slower than having no summary.
 func (m *Manager) tooEarly(ctx context.Context, uses []*Use, sampling *exec.Sampling) (bool, error) {
-	if sampling.Refusal != "" {
+	if sampling == nil || sampling.Refusal != "" {
 		return false, nil
 	}
 	unbuilt := m.unbuilt(uses)

@@ -98,6 +98,16 @@ func (m *Manager) Close(ctx context.Context) {
 	}
 }
 
+// Tables lists the tables of a snapshot for an exec.Run.
+func Tables(snapshot *table.Snapshot) func() []plan.Table {
+	return func() (tables []plan.Table) {
+		for _, id := range snapshot.Tables() {
+			tables = append(tables, plan.Table(id))
+		}
+		return tables
+	}
+}
+
 // Storage lets the executor read a snapshot.
 func Storage(snapshot *table.Snapshot) exec.Storage {
 	return func(ctx context.Context, t plan.Table, selection column.Selection) ([]column.Block, error) {

@@ -186,7 +186,7 @@ func (v *view) countInput(ctx context.Context, inputs *Snapshot) (rows int64) {
 			case *plan.Read:
 				rows += inputs.Rows(n.Relation)
 			case *plan.Scan:
-				run := exec.Run{Storage: summary.Storage(events)}
+				run := exec.Run{Storage: summary.Storage(events), Tables: summary.Tables(events)}
 				blocks, _ := run.Blocks(ctx, n, &exec.Piece{Times: column.Ranges{}.Extend(n.Times)}) // The backfill reports any error.
 				for _, block := range blocks {
 					rows += int64(block.Len())

@@ -15,6 +15,9 @@ import (
 // noteVersion covers the note, the keys and records of operators, and the changelog.
 const noteVersion = 1
 
+// deletePause lets deletes that come together share a checkpoint.
+const deletePause = 50 * time.Millisecond
+
 // note is what a checkpoint says of itself.
 type note struct {
 	Version int         `json:"version"`
@@ -193,13 +196,16 @@ func (r *Runtime) runUpkeep() {
 		for failing := false; r.life.Err() == nil; {
 			select {
 			case <-time.After(r.options.CheckpointEvery):
-				err := r.Checkpoint(r.life)
-				if err != nil && !failing && r.life.Err() == nil {
-					r.options.Logger.Warn("views go on from their last checkpoint, and the log grows", "error", err)
-				}
-				failing = err != nil
+			case <-r.deleted:
+				time.Sleep(deletePause)
 			case <-r.life.Done():
+				return
 			}
+			err := r.Checkpoint(r.life)
+			if err != nil && !failing && r.life.Err() == nil {
+				r.options.Logger.Warn("views go on from their last checkpoint, and the log grows", "error", err)
+			}
+			failing = err != nil
 		}
 	})
 	for r.barrier(r.life, r.relieveLive) == nil {

@@ -83,6 +83,8 @@ type Runtime struct {
 	eventHold atomic.Uint64
 	// rewake prompts the ticker to look at what the views need.
 	rewake chan struct{}
+	// deleted prompts an early checkpoint.
+	deleted chan struct{}
 
 	mu        sync.Mutex
 	views     map[uint64]*view
@@ -102,7 +104,7 @@ func Open(ctx context.Context, objects objstore.Store, tables *relation.Store, o
 	}
 	r := &Runtime{
 		options: options, tables: tables, disk: disk, views: map[uint64]*view{},
-		uploading: make(chan struct{}, 1), rewake: make(chan struct{}, 1), changed: make(chan struct{}),
+		uploading: make(chan struct{}, 1), rewake: make(chan struct{}, 1), deleted: make(chan struct{}, 1), changed: make(chan struct{}),
 	}
 	if r.restored, err = readNote(encoded); err != nil {
 		return nil, errors.Join(err, disk.Close())

@@ -11,6 +11,7 @@ import (
 	"github.com/weirdb/weir/internal/query/plan"
 	"github.com/weirdb/weir/internal/storage/relation"
 	"github.com/weirdb/weir/internal/storage/table"
+	"github.com/weirdb/weir/internal/stream/summary"
 )
 
 // mark is a position of the log, and what the last tick up to it says.
@@ -59,11 +60,27 @@ func (r *Runtime) step(commit *relation.Commit) {
 		stopped, r.live = append(stopped, v), slices.DeleteFunc(r.live, func(other *view) bool { return other == v })
 		r.sideline(v, err)
 	}
-	r.at = r.at.after(commit)
+	before := r.at.Seq
+	if r.at = r.at.after(commit); r.at.Seq != before {
+		r.noteDeletes(before)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.published = r.at
 	r.announce()
+}
+
+// noteDeletes asks for a checkpoint if a step has passed a delete. Event tables cannot
+// apply that before one, and refuse further deletes while many are waiting.
+func (r *Runtime) noteDeletes(after uint64) {
+	snapshot := r.events.Snapshot()
+	defer snapshot.Release()
+	if deletes, _ := snapshot.DeletesAfter(after); len(deletes) > 0 && deletes[0].Seq <= r.at.Seq {
+		select {
+		case r.deleted <- struct{}{}:
+		default:
+		}
+	}
 }
 
 // sideline hands a view that has failed, or with nil one that reads such a view, to a goroutine of its own.
@@ -178,7 +195,7 @@ func (r *Runtime) readEvents(ctx context.Context, source *plan.Events, from, to 
 	snapshot := r.events.Snapshot()
 	defer snapshot.Release()
 	scan := func(blocks func(context.Context, table.ID, uint64, uint64, column.Selection) ([]column.Block, error), emit flow.Emit) error {
-		run := &exec.Run{Workers: 1, Storage: func(ctx context.Context, t plan.Table, selection column.Selection) ([]column.Block, error) {
+		run := &exec.Run{Workers: 1, Tables: summary.Tables(snapshot), Storage: func(ctx context.Context, t plan.Table, selection column.Selection) ([]column.Block, error) {
 			return blocks(ctx, table.ID(t), from, to, selection)
 		}}
 		return flow.EmitEvents(ctx, run, source, emit)

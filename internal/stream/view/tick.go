@@ -32,7 +32,8 @@ func (r *Runtime) tick(ctx context.Context, events, clock bool) error {
 			next.Seq = max(last.Seq, snapshot.Seq())
 			snapshot.Release()
 		}
-		if clock {
+		// A ttl counts from when rows came, so they never come under an old time.
+		if clock || next.Seq != last.Seq {
 			next.Clock = max(last.Clock, r.options.Now().UnixMicro())
 		}
 		return next, next != last

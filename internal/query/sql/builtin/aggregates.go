@@ -139,8 +139,10 @@ func init() {
 		}
 	}
 	aggregates.add("approx_percentile(float8,float8) float8", approximatePercentile)
-	aggregates.add("approx_count_distinct(any) int8", func(_ Env, a *Aggregation) error {
-		a.Func, a.Args[0] = agg.CountDistinct, Key(a.Coerced[0])
-		return nil
+	aggregates.add("approx_count_distinct(any) int8", func(_ Env, a *Aggregation) (err error) {
+		if a.Func, a.Args[0] = agg.CountDistinct, Key(a.Coerced[0]); a.Coerced[0].Type == types.Text || a.Coerced[0].Type == types.Float8 {
+			a.Args[0], err = call(Canonical, a.Args[0])
+		}
+		return err
 	})
 }

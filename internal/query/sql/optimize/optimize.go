@@ -15,6 +15,8 @@ import (
 // Options tell about the relations that a plan reads.
 type Options struct {
 	Relations map[uint64]Relation
+	// Events is by namespace, and only for a plan that runs once.
+	Events map[string]Facts
 	// Once says that the plan will run once, so that it may depend on sizes.
 	Once bool
 }
@@ -38,12 +40,14 @@ var passes = []pass{
 	inlineShared,
 	pruneColumns, // so that a window function that nothing uses does not hide a top N
 	pushFilters,
+	filterEvents,
 	pruneColumns,
 	makeThresholds,
 	mergeProjects,
 	pruneColumns,
 	mergeProjects,
 	lookUpKeys,
+	computeInEvents,
 	shareRepeats,
 	inlineShared,
 	mergeProjects,

@@ -1,0 +1,277 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/weirdb/weir/internal/db/catalog"
+	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/dql"
+	"github.com/weirdb/weir/internal/query/expr"
+	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/query/sql/builtin"
+	"github.com/weirdb/weir/internal/query/sql/optimize"
+	"github.com/weirdb/weir/internal/query/sql/types"
+	"github.com/weirdb/weir/internal/storage/table"
+)
+
+const (
+	// maxFields keeps SELECT * within the columns that a result may have.
+	maxFields = 1500
+	// spanGrain keeps the span of the rows from changing with each write.
+	spanGrain = 32 * plan.Day
+)
+
+var numberKinds = optimize.KindsOf(column.Int, column.Uint, column.Float)
+
+// eventFields remembers which fields the event tables have.
+type eventFields struct {
+	once    sync.Once
+	surveys [len(eventNamespaces)]survey
+}
+
+func (e *eventFields) of(at int, store *table.Store) *survey {
+	e.once.Do(func() {
+		for i, namespace := range eventNamespaces {
+			e.surveys[i] = survey{store: store, namespace: namespace, turn: make(chan struct{}, 1), probes: map[probeKey]*probe{}}
+		}
+	})
+	return &e.surveys[at]
+}
+
+// survey follows one namespace. It looks only at the rows after the last that it saw, and starts again after a delete.
+type survey struct {
+	store     *table.Store
+	namespace string
+
+	// turn is a lock that a cancelled statement need not wait for. It guards the rest.
+	turn            chan struct{}
+	seq, lastDelete uint64
+	kinds           map[string]column.KindSet
+	bounds          column.Bounds
+	overflows       bool
+	probes          map[probeKey]*probe
+	// list is nil until the first look.
+	list *fieldList
+}
+
+// fieldList describes the rows of a namespace. It never changes.
+type fieldList struct {
+	tables []plan.Table
+	// fields are in order of name.
+	fields []catalog.Column
+	byName map[string]field
+	span   column.Range
+	// overflows says that there are fields beyond maxFields.
+	hasRows, overflows bool
+}
+
+type field struct {
+	kinds column.KindSet
+	t     types.Type
+	read  *expr.Expr
+}
+
+// look returns the fields as of now, the sequence number of now, and that of the last delete.
+func (s *survey) look(ctx context.Context) (list *fieldList, seq, lastDelete uint64, err error) {
+	err = s.current(ctx, func(*table.Snapshot) error {
+		list, seq, lastDelete = s.list, s.seq, s.lastDelete
+		return nil
+	})
+	return list, seq, lastDelete, err
+}
+
+// current calls use, in turn, once the survey has caught up with a new snapshot.
+func (s *survey) current(ctx context.Context, use func(*table.Snapshot) error) error {
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	snapshot := s.store.Snapshot()
+	defer snapshot.Release()
+	if s.list == nil || s.seq != snapshot.Seq() {
+		if err := s.catchUp(ctx, snapshot); err != nil {
+			return err
+		}
+	}
+	return use(snapshot)
+}
+
+func (s *survey) catchUp(ctx context.Context, snapshot *table.Snapshot) error {
+	deletes, complete := snapshot.DeletesAfter(s.seq)
+	if s.list == nil || !complete || slices.ContainsFunc(deletes, func(d table.Delete) bool { return d.Table.Namespace == s.namespace }) {
+		s.list, s.seq, s.lastDelete = nil, 0, snapshot.Seq()
+		s.kinds, s.bounds, s.overflows = map[string]column.KindSet{}, column.Bounds{}, false
+		maps.DeleteFunc(s.probes, func(_ probeKey, p *probe) bool { return p.found })
+	}
+	var buffer column.Vector
+	err := s.eachBlock(ctx, snapshot, column.Selection{Times: column.Ranges{column.AllTime}, AfterSeq: s.seq}, func(block column.Block) (bool, error) {
+		s.bounds = s.bounds.Union(block.Bounds())
+		return true, s.noteFields(ctx, block, &buffer)
+	})
+	if err == nil {
+		err = s.relist(ctx, snapshot)
+	}
+	if err == nil {
+		s.seq = snapshot.Seq()
+	}
+	return err
+}
+
+func (s *survey) tables(snapshot *table.Snapshot) (tables []plan.Table) {
+	for _, id := range snapshot.Tables() {
+		if id.Namespace == s.namespace {
+			tables = append(tables, plan.Table(id))
+		}
+	}
+	if tables == nil {
+		return []plan.Table{{Namespace: s.namespace, Index: dql.DefaultIndex}}
+	}
+	return tables
+}
+
+// eachBlock stops when visit returns false.
+func (s *survey) eachBlock(ctx context.Context, snapshot *table.Snapshot, selection column.Selection, visit func(column.Block) (bool, error)) error {
+	for _, t := range s.tables(snapshot) {
+		blocks, err := snapshot.Blocks(ctx, table.ID(t), selection)
+		if err != nil {
+			return err
+		}
+		for i, block := range blocks {
+			blocks[i] = nil // A block keeps its decoded dictionaries.
+			if more, err := visit(block); !more || err != nil || ctx.Err() != nil {
+				return cmp.Or(err, ctx.Err())
+			}
+		}
+	}
+	return nil
+}
+
+func (s *survey) note(name string, kind column.Kind) {
+	switch known, listed := s.kinds[name]; {
+	case kind == column.Null || known.Has(kind):
+	case !listed && len(s.kinds) == maxFields:
+		s.overflows = true
+	default:
+		s.kinds[strings.Clone(name)] = known.With(kind)
+	}
+}
+
+// noteFields reads a column only if its statistics, which may overstate, have a kind not seen yet.
+func (s *survey) noteFields(ctx context.Context, block column.Block, buffer *column.Vector) error {
+	names, err := block.FieldNames(ctx)
+	if err != nil {
+		return err
+	}
+	rare, err := s.noteOverflow(ctx, block)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		known, listed := s.kinds[name]
+		if _, isRare := slices.BinarySearch(rare, name); isRare || !listed && s.overflows || block.Stats(name).Kinds&^known.With(column.Null) == 0 {
+			continue
+		}
+		values, err := column.Borrow(ctx, block, name, buffer)
+		if err != nil {
+			return err
+		}
+		rows := values.Len()
+		if values.All(values.Kind) || values.Dict != nil && values.Dict.All(values.Dict.Kind) {
+			rows = 1
+		}
+		known = known.With(column.Null)
+		for row := range rows {
+			if kind := values.At(row).Kind(); !known.Has(kind) {
+				known = known.With(kind)
+				s.note(name, kind)
+			}
+		}
+	}
+	return nil
+}
+
+// noteOverflow returns the names that a block keeps in its overflow column, which would be slow to read one by one.
+func (s *survey) noteOverflow(ctx context.Context, block column.Block) ([]string, error) {
+	overflow, err := block.Column(ctx, column.RareName)
+	if err != nil || overflow.IsConstant() && overflow.At(0).IsNull() {
+		return nil, err
+	}
+	for row := range overflow.Len() {
+		if err := column.ScanRare(overflow.At(row).Text(), func(name string, _ bool, v column.Value) { s.note(name, v.Kind()) }); err != nil {
+			return nil, err
+		}
+	}
+	return column.WithRareNames(nil, overflow)
+}
+
+// relist replaces the list, unless nothing in it has changed.
+func (s *survey) relist(ctx context.Context, snapshot *table.Snapshot) error {
+	list := &fieldList{tables: s.tables(snapshot), hasRows: s.bounds.Rows > 0, overflows: s.overflows}
+	if list.hasRows {
+		list.span = s.bounds.Times().RoundOut(spanGrain)
+	}
+	same := s.list != nil && len(s.list.byName) == len(s.kinds)
+	for name, kinds := range s.kinds {
+		t, err := s.typeOf(ctx, snapshot, name)
+		if err != nil {
+			return err
+		}
+		same = same && s.list.byName[name].kinds == kinds && s.list.byName[name].t == t
+	}
+	if same {
+		list.fields, list.byName, s.list = s.list.fields, s.list.byName, list
+		return nil
+	}
+	list.byName = make(map[string]field, len(s.kinds))
+	for _, name := range slices.Sorted(maps.Keys(s.kinds)) {
+		f := field{kinds: s.kinds[name]}
+		var err error
+		if f.t, err = s.typeOf(ctx, snapshot, name); err == nil {
+			f.read, err = builtin.ReadField(expr.Column(name), f.t)
+		}
+		if err != nil {
+			return err
+		}
+		list.byName[name] = f
+		list.fields = append(list.fields, catalog.Column{Name: name, OID: f.t.OID, Mod: f.t.Mod, Mixed: f.t == types.Text && f.kinds&numberKinds != 0})
+	}
+	s.list = list
+	return nil
+}
+
+// typeOf returns the type that holds all the values of a field.
+func (s *survey) typeOf(ctx context.Context, snapshot *table.Snapshot, name string) (types.Type, error) {
+	kinds := s.kinds[name]
+	fractions := kinds.Has(column.Float)
+	switch {
+	case kinds == optimize.KindsOf(column.Bool):
+		return types.Bool, nil
+	case kinds == optimize.KindsOf(column.JSON):
+		return types.JSONB, nil
+	case kinds&numberKinds == 0 || kinds.Has(column.Bool) || kinds.Has(column.JSON):
+		return types.Text, nil
+	case kinds.Has(column.String):
+		words, err := s.probe(ctx, snapshot, question{field: name, trait: optimize.Wordy, times: column.AllTime})
+		if words || err != nil {
+			return types.Text, err
+		}
+		if !fractions && !kinds.Has(column.Uint) {
+			if fractions, err = s.probe(ctx, snapshot, question{field: name, trait: optimize.Fractional, times: column.AllTime}); err != nil {
+				return types.Text, err
+			}
+		}
+	}
+	if fractions {
+		return types.Float8, nil
+	} else if kinds.Has(column.Uint) {
+		return types.Numeric, nil
+	}
+	return types.Int8, nil
+}
