@@ -15,7 +15,6 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/weirdb/weir/internal/db"
-	"github.com/weirdb/weir/internal/query/sql"
 	"github.com/weirdb/weir/internal/storage/objstore"
 )
 
@@ -28,7 +27,6 @@ type fixture struct {
 }
 
 func start(t testing.TB, options Options) *fixture {
-	sql.Warm()
 	database, err := db.Open(t.Context(), objstore.NewMemory(), db.Options{})
 	must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -24,7 +24,6 @@ import (
 
 	"github.com/weirdb/weir/internal/db"
 	"github.com/weirdb/weir/internal/memory"
-	"github.com/weirdb/weir/internal/query/sql"
 )
 
 const (
@@ -53,7 +52,6 @@ type Server struct {
 	db          *db.DB
 	held        *memory.Budget
 	credentials func() (scram.StoredCredentials, error)
-	warm        sync.Once
 
 	mu       sync.Mutex
 	sessions map[uint32]*conn
@@ -105,7 +103,6 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) {
 			time.Sleep(acceptPause)
 			continue
 		}
-		s.warm.Do(func() { go sql.Warm() })
 		running.Go(func() { s.serveConn(ctx, socket) })
 	}
 }
