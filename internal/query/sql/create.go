@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	pg "github.com/pganalyze/pg_query_go/v6"
+	pg "github.com/sqlc-dev/oliphant"
 
 	"github.com/weirdb/weir/internal/query/sql/types"
 )
@@ -87,7 +87,8 @@ func (b *binder) columnDefinition(n *pg.ColumnDef) Column {
 
 // constraint adds one of the table, or of the column at a place. Another starts at next, unless that is nowhere.
 func (b *binder) constraint(t *CreateTable, n *pg.Constraint, place int, next int32) {
-	b.refuse(n.Deferrable || n.Initdeferred || n.SkipValidation, n.Location, "a constraint that is checked later")
+	b.refuse(n.Deferrable || n.Initdeferred || n.SkipValidation, n.Location, "a constraint that is checked later or never")
+	b.refuse(n.WithoutOverlaps, n.Location, "WITHOUT OVERLAPS")
 	l := lexer{b.source.Text, int(n.Location)}
 	switch n.Contype {
 	case pg.ConstrType_CONSTR_NULL, pg.ConstrType_CONSTR_ATTR_NOT_DEFERRABLE, pg.ConstrType_CONSTR_ATTR_IMMEDIATE:
@@ -130,7 +131,7 @@ func (b *binder) constraint(t *CreateTable, n *pg.Constraint, place int, next in
 			pg.ConstrType_CONSTR_IDENTITY: "an identity column", pg.ConstrType_CONSTR_GENERATED: "a generated column",
 		}[n.Contype]
 		b.refuse(ok, n.Location, what)
-		b.refuse(true, n.Location, "a constraint that is checked later")
+		b.refuse(true, n.Location, "a constraint that is checked later or never")
 	}
 }
 

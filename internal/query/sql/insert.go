@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	pg "github.com/pganalyze/pg_query_go/v6"
+	pg "github.com/sqlc-dev/oliphant"
 
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
@@ -127,7 +127,7 @@ func (b *binder) insert(n *pg.InsertStmt) *Insert {
 	if n.OnConflictClause != nil {
 		insert.OnConflict = b.onConflict(n.OnConflictClause, table, stored)
 	}
-	returned := b.shown(b.rowScope("the RETURNING of an INSERT", stored).targets(n.ReturningList))
+	returned := b.shown(b.rowScope("the RETURNING of an INSERT", stored).targets(b.returnedBy(n.ReturningClause)))
 	insert.Returning, insert.Returned, insert.All = describe(returned), exprsOf(valuesOf(returned)), b.all
 	return insert
 }

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	pg "github.com/pganalyze/pg_query_go/v6"
+	pg "github.com/sqlc-dev/oliphant"
 )
 
 // columnName is the name that PostgreSQL gives an output without an alias.

@@ -1,7 +1,7 @@
 package sql
 
 import (
-	pg "github.com/pganalyze/pg_query_go/v6"
+	pg "github.com/sqlc-dev/oliphant"
 	"slices"
 
 	"github.com/weirdb/weir/internal/query/expr"

@@ -2,16 +2,14 @@ package sql
 
 import (
 	"errors"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
 	"unicode/utf8"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	pg "github.com/pganalyze/pg_query_go/v6"
-	pgquery "github.com/wasilibs/go-pgquery"
-	"github.com/wasilibs/go-pgquery/parser"
+	pg "github.com/sqlc-dev/oliphant"
+	"github.com/sqlc-dev/oliphant/parser"
 
 	"github.com/weirdb/weir/internal/query/sql/types"
 )
@@ -19,9 +17,9 @@ import (
 const (
 	maxTextBytes   = 1 << 20
 	maxInsertBytes = 64 << 20
-	// maxParsedBytes bounds what the parser is given, since it needs over a hundred times as much memory.
+	// maxParsedBytes bounds what the parser is given, since it needs many times as much memory.
 	maxParsedBytes = 4 << 20
-	// maxDepth keeps the parser within its stack, whose end nothing guards.
+	// maxDepth bounds the recursion of the parser and the binder.
 	maxDepth  = 2000
 	maxParams = 1<<16 - 1
 
@@ -42,17 +40,10 @@ type Parsed struct {
 	replace bool         // CREATE OR REPLACE MATERIALIZED VIEW
 }
 
-var (
-	trees = sync.OnceValue(func() *lru.Cache[string, *pg.Node] {
-		cache, _ := lru.New[string, *pg.Node](cachedTrees) // The size is positive.
-		return cache
-	})
-	// parsers bounds the instances of the parser, each of which keeps its memory.
-	parsers = make(chan struct{}, runtime.GOMAXPROCS(0))
-)
-
-// Warm loads the parser, which otherwise delays the first Parse by seconds.
-func Warm() { _, _ = Parse("SELECT") }
+var trees = sync.OnceValue(func() *lru.Cache[string, *pg.Node] {
+	cache, _ := lru.New[string, *pg.Node](cachedTrees) // The size is positive.
+	return cache
+})
 
 // Parse splits a text into its statements, of which there may be none.
 func Parse(text string) (statements []*Parsed, err error) {
@@ -177,13 +168,12 @@ func parseTree(text string) (tree *pg.Node, err error) {
 			Hint: "Use numbers, strings, TRUE, FALSE and NULL without casts, or COPY, or several statements.",
 		}
 	}
-	parsers <- struct{}{}
 	defer func() {
-		if <-parsers; recover() != nil {
+		if recover() != nil {
 			err = types.Errorf(types.StatementTooComplex, "the statement is too complex to parse")
 		}
 	}()
-	result, err := pgquery.Parse(text)
+	result, err := pg.Parse(text)
 	if err != nil {
 		var syntax *parser.Error
 		if !errors.As(err, &syntax) {

@@ -3,7 +3,7 @@ package sql
 import (
 	"slices"
 
-	pg "github.com/pganalyze/pg_query_go/v6"
+	pg "github.com/sqlc-dev/oliphant"
 
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
@@ -59,11 +59,11 @@ func (c *change) finish(row []output, returning []*pg.Node) Write {
 
 func (b *binder) update(n *pg.UpdateStmt) *Update {
 	c := b.change(n.Relation, n.WithClause, n.FromClause, n.WhereClause)
-	return &Update{c.finish(c.in(clause{name: "UPDATE"}).assignments(n.TargetList, c.table, c.items[0]), n.ReturningList)}
+	return &Update{c.finish(c.in(clause{name: "UPDATE"}).assignments(n.TargetList, c.table, c.items[0]), b.returnedBy(n.ReturningClause))}
 }
 
 func (b *binder) delete(n *pg.DeleteStmt) *Delete {
-	return &Delete{b.change(n.Relation, n.WithClause, n.UsingClause, n.WhereClause).finish(nil, n.ReturningList)}
+	return &Delete{b.change(n.Relation, n.WithClause, n.UsingClause, n.WhereClause).finish(nil, b.returnedBy(n.ReturningClause))}
 }
 
 // assignments binds a SET, and returns the whole new row.
@@ -96,4 +96,10 @@ func (s *scope) assignments(list []*pg.Node, table *Relation, old *item) []outpu
 		}
 	}
 	return row
+}
+
+// returnedBy lists the targets of a RETURNING clause, which may be nil.
+func (b *binder) returnedBy(clause *pg.ReturningClause) []*pg.Node {
+	b.refuse(len(clause.GetOptions()) > 0, nowhere, "RETURNING WITH")
+	return clause.GetExprs()
 }
