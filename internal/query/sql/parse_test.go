@@ -47,9 +47,9 @@ func TestLimits(t *testing.T) {
 		return strings.Repeat(open, n) + middle + strings.Repeat(end, n)
 	}
 	for _, shape := range [][3]string{
-		{"1+", "1", ""}, {"- ", "1", ""}, {"not ", "true", ""}, {"abs(", "1", ")"}, {"(select ", "1", ")"}, {"", "1", "::int"}, {"", "1", " is null::int"},
+		{"1+", "1", ""}, {"- ", "1", ""}, {"not ", "true", ""}, {"abs(", "1", ")"}, {"(select ", "1", ")"}, {"", "1", "::int"}, {"(", "1", " is null)"},
 		{"case when true and true then ", "1", " end"}, {"1, 2 union all select ", "1, 2", ""}, {"* from (select ", "1", ") s"},
-		{"", "true", " between true and true is null"}, {"coalesce(1, ", "1", ", 1)"},
+		{"(", "true", " between true and true is null)"}, {"coalesce(1, ", "1", ", 1)"},
 	} {
 		// All that the limit lets through must be safe to parse.
 		deepest := 0
