@@ -44,7 +44,7 @@ func TestBatchesAreAtomicAndLoneStatementsNeverConflict(t *testing.T) {
 		}
 		return conn.SendBatch(t.Context(), batch).Close()
 	}
-	wantCode(t, insert(1, 2, 0), "23505")
+	_ = wantCode(t, insert(1, 2, 0), "23505")
 	must(t, insert(1, 2))
 
 	var writers sync.WaitGroup
@@ -66,7 +66,7 @@ func TestDatabaseSQLWithAPassword(t *testing.T) {
 	f := start(t, Options{Token: "sésame"})
 	for _, password := range []string{"", "sesame"} {
 		_, err := pgx.Connect(t.Context(), f.url+"?password="+password)
-		wantCode(t, err, "28P01")
+		_ = wantCode(t, err, "28P01")
 	}
 	pool, err := stdsql.Open("pgx", f.url+"?password=sésame")
 	must(t, err)
