@@ -19,10 +19,12 @@ import (
 
 	"github.com/weirdb/weir/internal/db/session"
 	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/scalar"
 	"github.com/weirdb/weir/internal/query/sql"
 	"github.com/weirdb/weir/internal/query/sql/builtin"
+	"github.com/weirdb/weir/internal/query/udf"
 	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/relation"
 	"github.com/weirdb/weir/internal/storage/table"
@@ -52,10 +54,11 @@ const (
 	writeShare   = 24
 	queryShare   = 17
 
-	// These take nothing until SQL is used. Each of two Pebble databases has pebbleShare.
+	// These take nothing until SQL is used. The last two are the caches and memtables of Pebble.
 	viewStateShare = 6
 	viewQueueShare = 3
-	pebbleShare    = 5
+	viewDiskShare  = 14
+	tableDiskShare = 5
 )
 
 // Options configures a DB. Zero selects a field's default.
@@ -137,10 +140,15 @@ func (db *DB) open(ctx context.Context, objects objstore.Store) (err error) {
 		return err
 	} else if err := db.openSQL(); err != nil {
 		return err
+	} else if err := db.SQL.CheckFunctions(ctx); err != nil {
+		return err
 	}
 	db.Summaries, err = summary.Open(ctx, db.Store, summary.Options{
 		Bytes: cmp.Or(options.SummaryBytes, db.share(summaryShare)), BackfillRows: options.BackfillRows,
-		Library: builtInFunction, Now: options.Now, Logger: options.Logger, Manual: options.Manual,
+		Library:     func(name string) *expr.Function { return lookUp(name, db.SQL.Library()) },
+		States:      func(name string) *agg.Type { return db.SQL.Library().State(name) },
+		Definitions: func() any { return db.SQL.Catalog() },
+		Now:         options.Now, Logger: options.Logger, Manual: options.Manual,
 	})
 	if err != nil {
 		return err
@@ -148,9 +156,12 @@ func (db *DB) open(ctx context.Context, objects objstore.Store) (err error) {
 	return db.SQL.Start(ctx)
 }
 
-// builtInFunction is the expr.Library of DQL's functions and SQL's.
-func builtInFunction(name string) *expr.Function {
-	return cmp.Or(scalar.Lookup(name), builtin.Lookup(name))
+// lookUp finds a function of DQL, of SQL or of a user.
+func lookUp(name string, users udf.Library) *expr.Function {
+	if fn := cmp.Or(scalar.Lookup(name), builtin.Lookup(name)); fn != nil {
+		return fn
+	}
+	return users.Function(name)
 }
 
 // Now reads the database's clock.
@@ -199,7 +210,10 @@ func Check(ctx context.Context, objects objstore.Store) (CheckReport, error) {
 	if err != nil {
 		return report, err
 	}
-	err = summary.Check(ctx, objects, table.ShardFolder, builtInFunction, func(object string, err error) {
+	// A summary is not damaged for naming a function that is gone, or that only another program has.
+	var standIns udf.Library
+	options := summary.Options{Library: func(name string) *expr.Function { return lookUp(name, standIns) }, States: standIns.State}
+	err = summary.Check(ctx, objects, table.ShardFolder, options, func(object string, err error) {
 		if report.Summaries++; err != nil {
 			report.Problems = append(report.Problems, table.Finding{Object: object, Message: err.Error() + "; it holds no rows and can be deleted"})
 		}

@@ -113,6 +113,7 @@ func (db *DB) run(ctx context.Context, q Query, answer *Answer) (err error) {
 	if q.Now.IsZero() {
 		q.Now = db.Now()
 	}
+	q.Functions = db.SQL.DQLFunctions(ctx)
 	compiled, err := dql.Compile(q.Request, func(scan *plan.Scan) (column.Range, error) { return db.extent(ctx, scan) })
 	if err != nil {
 		return err

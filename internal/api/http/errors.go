@@ -88,6 +88,9 @@ func describe(err error) Error {
 	if e, ok := errors.AsType[*syntax.Error](err); ok {
 		return Error{Status: http.StatusBadRequest, Code: "invalid_query", Message: err.Error(), Line: e.Line, Column: e.Column, Excerpt: e.Excerpt()}
 	}
+	if _, ok := errors.AsType[*column.RowError](err); ok {
+		return reply(http.StatusBadRequest, "invalid_query")
+	}
 	if _, ok := errors.AsType[*dql.RequestError](err); ok {
 		return reply(http.StatusBadRequest, "invalid_query")
 	}

@@ -48,15 +48,15 @@ func isAggregate(name string) bool {
 }
 
 // makesPoints reports whether a node turns rows into a point for each group and bucket.
-func makesPoints(n syntax.Node) bool {
+func (c *compiler) makesPoints(n syntax.Node) bool {
 	_, isShift := n.(*syntax.Shift)
 	call, isCall := n.(*syntax.Call)
-	return isShift || isCall && (isAggregate(call.Func.Text) || isSeriesFunction(call.Func.Text))
+	return isShift || isCall && (isAggregate(call.Func.Text) || isSeriesFunction(call.Func.Text) || c.isUserAggregate(call))
 }
 
-func hasAggregate(node syntax.Node) bool {
+func (c *compiler) hasAggregate(node syntax.Node) bool {
 	_, isQuery := node.(*syntax.Query)
-	return !isQuery && holds(node, makesPoints)
+	return !isQuery && holds(node, c.makesPoints)
 }
 
 // holds reports whether a node or a part of it, outside any subquery, passes a test.
@@ -102,15 +102,19 @@ func isEveryRow(args []syntax.Expr) bool {
 	return all
 }
 
-func (c *compiler) aggregateCall(n *syntax.Call, s scope) *expr.Expr {
-	name, args, g := n.Func.Text, c.positional(n), s.groups
-	if g == nil {
+func (c *compiler) needGroups(n *syntax.Call, s scope) {
+	if s.groups == nil {
 		hint := ""
 		if s.place == whereClause {
 			hint = "test an aggregate with HAVING, after BY"
 		}
-		c.fail(n, name+"() cannot stand in "+s.place, hint)
-	} else if slices.Contains(tabulars, name) {
+		c.fail(n, n.Func.Text+"() cannot stand in "+s.place, hint)
+	}
+}
+
+func (c *compiler) aggregateCall(n *syntax.Call, s scope) *expr.Expr {
+	name, args, g := n.Func.Text, c.positional(n), s.groups
+	if c.needGroups(n, s); slices.Contains(tabulars, name) {
 		c.fail(n, name+" gives rows or columns of its own, so it can only be a whole item of the select list", "")
 	}
 	c.countTerms(n, 1)

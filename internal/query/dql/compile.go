@@ -166,9 +166,9 @@ func (c *compiler) hasStep(clause *syntax.Time) bool {
 // makesOwnPoints reports whether the query's text asks for a row for each group and bucket, rather than raw rows.
 func (c *compiler) makesOwnPoints(clause *syntax.Time) bool {
 	return clause.Step != nil || clause.AutoStep || clause.Rollup != nil ||
-		slices.ContainsFunc(c.query.Select, func(item *syntax.Item) bool { return hasAggregate(item.Expr) }) ||
-		slices.ContainsFunc(c.query.Having, func(e syntax.Expr) bool { return hasAggregate(e) }) ||
-		slices.ContainsFunc(c.query.OrderBy, func(k *syntax.SortKey) bool { return hasAggregate(k.Expr) })
+		slices.ContainsFunc(c.query.Select, func(item *syntax.Item) bool { return c.hasAggregate(item.Expr) }) ||
+		slices.ContainsFunc(c.query.Having, func(e syntax.Expr) bool { return c.hasAggregate(e) }) ||
+		slices.ContainsFunc(c.query.OrderBy, func(k *syntax.SortKey) bool { return c.hasAggregate(k.Expr) })
 }
 
 // isGrouped adds that the request's step makes points of stored rows, unless another query is to read them.

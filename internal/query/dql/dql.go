@@ -53,6 +53,9 @@ type Request struct {
 
 	Cursor Cursor
 
+	// Functions, if set, returns the overloads of a name that is not built in.
+	Functions func(name string) ([]UserFunction, error)
+
 	MaxDuration  time.Duration
 	SingleColumn bool
 
@@ -163,10 +166,11 @@ type compiler struct {
 	filterPlans []plan.Node
 
 	// These are kept by the outermost compiler.
-	terms        int
-	warnings     []string
-	namedSources []namedSource
-	whyExact     string
+	terms         int
+	warnings      []string
+	namedSources  []namedSource
+	whyExact      string
+	userFunctions map[string][]UserFunction
 }
 
 // warn notes something that is valid but probably not what was meant.

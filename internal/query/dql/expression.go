@@ -42,7 +42,7 @@ func (c *compiler) countTerms(at syntax.Node, n int) {
 }
 
 func (c *compiler) call(at syntax.Node, fn *expr.Function, args ...*expr.Expr) *expr.Expr {
-	e, err := expr.Call(fn, args...)
+	e, err := checkedCall(fn, args)
 	if err != nil {
 		message := err.Error()
 		if call, ok := at.(*syntax.Call); ok {

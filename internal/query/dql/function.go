@@ -100,6 +100,8 @@ func (c *compiler) function(n *syntax.Call, s scope) *expr.Expr {
 		return expr.Transient(column.IntValue(c.request.Now.UnixMilli()))
 	case name == "exists":
 		c.fail(n, "exists() takes no argument and stands on the right of = or !=", "write field = exists()")
+	case c.userFunction(n) != nil:
+		return c.userCall(n, c.userFunction(n), s)
 	}
 	c.refuseFunction(n.Func)
 	return nil
@@ -108,6 +110,10 @@ func (c *compiler) function(n *syntax.Call, s scope) *expr.Expr {
 func (c *compiler) refuseFunction(name *syntax.Name) {
 	if slices.Contains(unsupportedFunctions, name.Text) {
 		c.unsupported(name, name.Text+"()")
+	} else if functions := c.root().request.Functions; functions != nil && !IsBuiltIn(name.Text) {
+		if overloads, _ := functions(name.Text); len(overloads) > 0 {
+			c.fail(name, name.Text+"() is a user's function, which cannot be a rollup or stand around a whole query", "put it in the select list")
+		}
 	}
 	known := slices.Concat(slices.Sorted(maps.Keys(aggregates)), otherAggregates, tabulars, outerOnly,
 		[]string{"now", "exists", "fill", "cumsum"}, slices.Sorted(maps.Keys(seriesFunctions)),

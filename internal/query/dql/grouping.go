@@ -59,7 +59,7 @@ func (c *compiler) keys(implied []string) []key {
 		}
 		if ref, ok := node.(*syntax.Name); ok {
 			for _, selected := range c.query.Select {
-				if selected.Alias != nil && selected.Alias.Text == ref.Text && !hasAggregate(selected.Expr) {
+				if selected.Alias != nil && selected.Alias.Text == ref.Text && !c.hasAggregate(selected.Expr) {
 					node = selected.Expr
 				}
 			}

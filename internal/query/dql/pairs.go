@@ -17,15 +17,15 @@ func (c *compiler) pairCalls(clause *syntax.Time) (calls []*syntax.Call) {
 	if c.hasStep(clause) || clause.Rollup != nil || len(c.query.Having) > 0 {
 		return nil
 	}
-	others := slices.ContainsFunc(c.query.OrderBy, func(key *syntax.SortKey) bool { return hasAggregate(key.Expr) })
+	others := slices.ContainsFunc(c.query.OrderBy, func(key *syntax.SortKey) bool { return c.hasAggregate(key.Expr) })
 	for _, item := range c.query.Select {
 		syntax.Inspect(item, func(n syntax.Node) bool {
 			call, ok := n.(*syntax.Call)
-			if ok && slices.Contains([]string{"difference", "derivative", "deriv"}, call.Func.Text) && len(call.Args) == 1 && !hasAggregate(call.Args[0]) {
+			if ok && slices.Contains([]string{"difference", "derivative", "deriv"}, call.Func.Text) && len(call.Args) == 1 && !c.hasAggregate(call.Args[0]) {
 				calls = append(calls, call)
 				return false
 			}
-			others = others || makesPoints(n)
+			others = others || c.makesPoints(n)
 			return !others
 		})
 	}

@@ -80,7 +80,7 @@ func (c *compiler) seriesCall(n *syntax.Call, s scope) *expr.Expr {
 		c.fail(n, name+" takes a field", "write "+name+"(field)")
 	}
 	subject := asField(args[0])
-	if name == "fill" || name == "cumsum" || s.groups != nil && (hasAggregate(subject) || s.namesAlias(subject)) {
+	if name == "fill" || name == "cumsum" || s.groups != nil && (c.hasAggregate(subject) || s.namesAlias(subject)) {
 		return c.passAlong(n, subject, args[1:], s)
 	}
 	if s.groups == nil && s.rollsUpFor == nil {

@@ -147,8 +147,8 @@ func (f *finisher) flush(ctx context.Context) error {
 		values := new(column.Vector)
 		if f.picked != nil {
 			values, f.picked = f.picked, values
-		} else {
-			finish(values, call.Func, f.states.States[f.stateOfCall[i]], f.slots)
+		} else if err := finish(values, call.Func, f.states.States[f.stateOfCall[i]], f.slots); err != nil {
+			return err
 		}
 		out.add(call.Name, values)
 	}
@@ -156,8 +156,8 @@ func (f *finisher) flush(ctx context.Context) error {
 	return f.next(ctx, expr.All(out))
 }
 
-// finish fills values, reusing its buffers.
-func finish(values *column.Vector, fn *agg.Function, states agg.States, slots []uint32) {
+// finish fills values, reusing its buffers. A result that is a Failure is its error.
+func finish(values *column.Vector, fn *agg.Function, states agg.States, slots []uint32) error {
 	*values = column.Vector{Kinds: column.Resize(values.Kinds, len(slots)), Words: column.Resize(values.Words, len(slots)), Data: values.Data[:0]}
 	for i, slot := range slots {
 		if slot == noSlot {
@@ -167,6 +167,9 @@ func finish(values *column.Vector, fn *agg.Function, states agg.States, slots []
 		v := fn.Finish(states, slot)
 		if values.Kinds[i], values.Words[i] = v.Kind(), v.Word(); v.Kind().IsText() {
 			values.Words[i], values.Data = column.TextWord(len(values.Data), len(v.Text())), append(values.Data, v.Text()...)
+		} else if v.Failed() {
+			return v.Err()
 		}
 	}
+	return nil
 }

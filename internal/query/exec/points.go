@@ -29,7 +29,9 @@ func (f *finisher) emitByTime(ctx context.Context, cells []*grid.Cell) error {
 				out.add(f.node.Keys[k].Name, column.Gather(&scratch[k], key, f.groups))
 			}
 			for i, call := range f.node.Calls {
-				finish(&values[i], call.Func, f.states.States[f.stateOfCall[i]], f.slots)
+				if err := finish(&values[i], call.Func, f.states.States[f.stateOfCall[i]], f.slots); err != nil {
+					return err
+				}
 				out.add(call.Name, &values[i])
 			}
 			if err := f.next(ctx, expr.All(&out)); err != nil {

@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"strings"
+
 	"github.com/weirdb/weir/internal/codec"
 	"github.com/weirdb/weir/internal/query/column"
 )
@@ -50,7 +52,7 @@ func read(r *codec.Reader, library Library, depth int) *Expr {
 		r.Fail("invalid expression")
 		return nil
 	}
-	name := r.Text()
+	name, handing := strings.CutPrefix(r.Text(), handingPrefix)
 	fn := library(name)
 	for _, builtin := range []*Function{AndFunc, OrFunc, NotFunc, CaseFunc, WithinFunc, CheckFunc} {
 		if builtin.Name == name {
@@ -59,6 +61,8 @@ func read(r *codec.Reader, library Library, depth int) *Expr {
 	}
 	if fn == nil {
 		r.Fail("unknown function %q", name)
+	} else if handing {
+		fn = HandingOn(fn)
 	}
 	var args []*Expr
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {

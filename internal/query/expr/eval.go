@@ -81,7 +81,7 @@ func compile(e *Expr, perEntry bool) Evaluator {
 		return &columnEvaluator{name: e.columns[0]}
 	case e.fn == CheckFunc:
 		return checkEvaluator{compile(e.args[0], perEntry)}
-	case len(e.columns) == 1 && !perEntry:
+	case len(e.columns) == 1 && !perEntry && !e.checks:
 		return &dictionaryEvaluator{input: columnEvaluator{name: e.columns[0]}, body: compile(e, true)}
 	}
 	args := e.args
@@ -162,6 +162,8 @@ func (c *callEvaluator) Eval(ctx context.Context, rows Rows) (*column.Vector, er
 		}
 		if len(c.out.Data) > MaxResultBytes {
 			return nil, ErrResultTooLarge
+		} else if c.kernel.Slow && ctx.Err() != nil {
+			return nil, ctx.Err()
 		}
 	}
 	return &c.out, c.scratch.Err
@@ -243,6 +245,7 @@ func (g *givenColumn) Column(context.Context, string) (*column.Vector, error) {
 }
 
 // Test returns a test of a condition that reads at most one column. It is for one worker.
+// A value that fails a check passes, so that it is not skipped before a filter can report it.
 func Test(condition *Expr) func(column.Value) bool {
 	var evaluator Evaluator
 	given := givenColumn{new(column.Vector)}
@@ -253,7 +256,7 @@ func Test(condition *Expr) func(column.Value) bool {
 		given.values.Reset()
 		given.values.Append(value)
 		v, err := evaluator.Eval(context.Background(), All(&given))
-		return err == nil && v.At(0).IsTrue()
+		return err != nil && condition.checks || err == nil && v.At(0).IsTrue()
 	}
 }
 

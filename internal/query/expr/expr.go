@@ -34,6 +34,7 @@ type Expr struct {
 	terms     int
 	transient bool
 	mayFail   bool
+	checks    bool
 }
 
 // Function defines a scalar function.
@@ -59,6 +60,8 @@ type Kernel struct {
 	Vector func(args []*column.Vector, out *column.Vector) *column.Vector
 	// MayBeTrue, if set, lets a scan skip blocks when the first argument is a column.
 	MayBeTrue func(ctx context.Context, block column.Block, field string) (bool, error)
+	// Slow says that one row may take long enough to look for cancellation after it.
+	Slow bool
 	// Texts, unless nil, lists the only strings for which Unary is true; nor is it true for null.
 	Texts []string
 }
@@ -132,6 +135,7 @@ func newCall(fn *Function, kernel Kernel, args []*Expr) (*Expr, error) {
 		texts[i], e.columns = arg.text, append(e.columns, arg.columns...)
 		e.cost, e.terms, e.transient = e.cost+arg.cost, e.terms+arg.terms, e.transient || arg.transient
 		e.mayFail = (e.mayFail || arg.mayFail) && fn != CheckFunc
+		e.checks = e.checks || arg.checks || fn == CheckFunc
 	}
 	if len(e.columns) == 0 {
 		return fold(e)

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"context"
+	"slices"
 
 	"github.com/weirdb/weir/internal/query/column"
 )
@@ -24,6 +25,48 @@ func Checked(e *Expr) (*Expr, error) {
 		return e, nil
 	}
 	return Call(CheckFunc, e)
+}
+
+// Checks reports whether CheckFunc is a part of e.
+func (e *Expr) Checks() bool { return e != nil && e.checks }
+
+// Unchecked returns e without its checks. The functions around them must hand on failures.
+func Unchecked(e *Expr) (_ *Expr, err error) {
+	if !e.checks {
+		return e, nil
+	} else if e.fn == CheckFunc {
+		return Unchecked(e.args[0])
+	}
+	args := make([]*Expr, len(e.args))
+	for i, arg := range e.args {
+		if args[i], err = Unchecked(arg); err != nil {
+			return nil, err
+		}
+	}
+	return Call(e.fn, args...)
+}
+
+// handingPrefix starts the name of what HandingOn makes.
+const handingPrefix = "handing."
+
+// HandingOn returns the twin that hands on failures of a function that may know nothing of them.
+func HandingOn(fn *Function) *Function {
+	if fn.MayFail || fn == AndFunc || fn == OrFunc || fn == NotFunc || fn == CaseFunc {
+		return fn
+	}
+	twin := *fn
+	twin.Name, twin.Bind = handingPrefix+fn.Name, func(args []*Expr) (Kernel, error) {
+		kernel, err := fn.Bind(args)
+		return Kernel{Row: func(args []column.Value, s *Scratch) column.Value {
+			if at := slices.IndexFunc(args, column.Value.Failed); at >= 0 {
+				return args[at]
+			} else if kernel.Unary != nil {
+				return kernel.Unary(args[0], s)
+			}
+			return kernel.Row(args, s)
+		}}, err
+	}
+	return &twin
 }
 
 // checkEvaluator looks only at the rows asked for, where a kernel would also see unused dictionary entries.

@@ -63,6 +63,7 @@ func (m *Manager) list() []*summary {
 func (m *Manager) Step(ctx context.Context) (more bool) {
 	m.turn.Lock()
 	defer m.turn.Unlock()
+	m.dropUndefined(ctx)
 	snapshot := m.store.Snapshot()
 	defer snapshot.Release()
 

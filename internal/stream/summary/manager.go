@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/query/expr"
@@ -23,8 +24,12 @@ type Options struct {
 	Bytes int64
 	// Library finds the functions of restored summaries.
 	Library expr.Library
-	Now     func() time.Time
-	Logger  *slog.Logger
+	// States, if set, finds the types of state that package agg lacks.
+	States func(name string) *agg.Type
+	// Definitions, if set, returns a comparable value that changes when those two may have lost something.
+	Definitions func() any
+	Now         func() time.Time
+	Logger      *slog.Logger
 	// BackfillRows is about how many rows of history one step reads. Zero selects the default.
 	BackfillRows int
 	// Manual leaves all upkeep to calls of Step.
@@ -38,9 +43,10 @@ type Manager struct {
 	working *memory.Budget
 
 	// turn is held by whoever acts as the maintainer, and guards the fields below it.
-	turn       sync.Mutex
-	lastObject uint64
-	rotation   int
+	turn        sync.Mutex
+	lastObject  uint64
+	rotation    int
+	definitions any
 
 	wake chan struct{}
 	stop context.CancelFunc

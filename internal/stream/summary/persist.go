@@ -11,7 +11,6 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/weirdb/weir/internal/codec"
-	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
@@ -67,7 +66,7 @@ func (m *Manager) restore(ctx context.Context) error {
 	var held int64
 	for _, object := range slices.Backward(objects) {
 		m.lastObject = max(m.lastObject, object.Number)
-		s, storeID, err := load(ctx, m.store.Objects(), object.Name, m.options.Library)
+		s, storeID, err := load(ctx, m.store.Objects(), object.Name, &m.options)
 		if err == nil && (storeID != m.store.ID() || s.body.applied > m.store.Stats().Seq) {
 			err = errors.New("it summarises rows that this store does not have")
 		}
@@ -87,18 +86,19 @@ func (m *Manager) restore(ctx context.Context) error {
 }
 
 // Check decodes every saved summary under a shard's prefix, and calls report for each with its fault, or nil.
-func Check(ctx context.Context, objects objstore.Store, shard string, library expr.Library, report func(object string, err error)) error {
+// Of the options it needs only Library and States.
+func Check(ctx context.Context, objects objstore.Store, shard string, options Options, report func(object string, err error)) error {
 	list, err := objstore.Series{Prefix: shard + saves.Prefix, Suffix: saves.Suffix}.List(ctx, objects)
 	for _, object := range list {
 		// A running server may have replaced it since the listing.
-		if _, _, err := load(ctx, objects, object.Name, library); !errors.Is(err, objstore.ErrNotFound) {
+		if _, _, err := load(ctx, objects, object.Name, &options); !errors.Is(err, objstore.ErrNotFound) {
 			report(object.Name, err)
 		}
 	}
 	return err
 }
 
-func load(ctx context.Context, objects objstore.Store, name string, library expr.Library) (s *summary, storeID string, err error) {
+func load(ctx context.Context, objects objstore.Store, name string, options *Options) (s *summary, storeID string, err error) {
 	data, err := objects.Get(ctx, name)
 	if err == nil {
 		data, err = format.Unwrap(name, data)
@@ -111,8 +111,8 @@ func load(ctx context.Context, objects objstore.Store, name string, library expr
 	}
 	r := codec.NewReader(data)
 	storeID = r.Text()
-	s = &summary{object: name, shape: readShape(r, library), demand: readDemand(r)}
-	s.body = readBody(r, s.shape, library)
+	s = &summary{object: name, shape: readShape(r, options.Library), demand: readDemand(r)}
+	s.body = readBody(r, s.shape, options)
 	if err := r.Close(); err != nil {
 		return nil, "", objstore.Corrupt(name, "%w", err)
 	}
@@ -194,13 +194,13 @@ func appendBody(dst []byte, b *body) []byte {
 	return dst
 }
 
-func readBody(r *codec.Reader, s shape, library expr.Library) *body {
+func readBody(r *codec.Reader, s shape, options *Options) *body {
 	states := make([]plan.State, r.Index(maxStates+1))
 	for i := range states {
 		name := r.Text()
 		state := &states[i]
-		for state.Type = agg.TypeNamed(name); state.Type != nil && len(state.Args) < state.Type.Args; {
-			state.Args = append(state.Args, expr.Read(r, library))
+		for state.Type = options.stateNamed(name); state.Type != nil && len(state.Args) < state.Type.Args; {
+			state.Args = append(state.Args, expr.Read(r, options.Library))
 		}
 		if state.Type == nil || slices.Contains(state.Args, nil) {
 			r.Fail("invalid state %s", strconv.Quote(name))
