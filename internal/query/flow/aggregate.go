@@ -178,7 +178,7 @@ func (w *aggregator) close(ctx context.Context, slot uint32) error {
 			return nil
 		}
 		records.Delete(key)
-		return w.send(ctx, key, before, -1)
+		return w.out.put(ctx, -1, key.Bytes, before)
 	}
 	if err := w.finish(key, slot, before); err != nil {
 		return err
@@ -197,11 +197,11 @@ func (w *aggregator) close(ctx context.Context, slot uint32) error {
 	if group.stored {
 		if bytes.Equal(before, w.results) {
 			return nil
-		} else if err := w.send(ctx, key, before, -1); err != nil {
+		} else if err := w.out.put(ctx, -1, key.Bytes, before); err != nil {
 			return err
 		}
 	}
-	return w.send(ctx, key, w.results, 1)
+	return w.out.put(ctx, 1, key.Bytes, w.results)
 }
 
 func (w *aggregator) finish(key state.Key, slot uint32, before []byte) error {
@@ -236,10 +236,4 @@ func valueAt(row []byte, place int) (column.Value, bool) {
 		}
 		row, place = row[size:], place-1
 	}
-}
-
-func (w *aggregator) send(ctx context.Context, key state.Key, results []byte, weight int64) error {
-	w.out.read(key.Bytes, w.out.vectors[:len(w.plan.Keys)])
-	w.out.read(results, w.out.vectors[len(w.plan.Keys):])
-	return w.out.end(ctx, weight)
 }

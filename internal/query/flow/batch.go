@@ -76,6 +76,8 @@ type output struct {
 	weights []int64
 	bytes   int
 	out     batch
+
+	tallied, talliedWeight int64
 }
 
 func (n *node) newOutput(worker int) *output {
@@ -113,6 +115,29 @@ func (s *setting) readRow(row []byte, into []*column.Vector) []byte {
 	return rest
 }
 
+// put adds a row that is encoded in some parts.
+func (o *output) put(ctx context.Context, weight int64, parts ...[]byte) error {
+	if o.node.unheard != nil && o.node.unheard() {
+		o.tallied, o.talliedWeight = o.tallied+1, o.talliedWeight+weight
+		return nil
+	}
+	into := o.vectors
+	for _, part := range parts {
+		for o.bytes += len(part); len(part) > 0 && len(into) > 0; into = into[1:] {
+			v, size := column.ReadKey(part)
+			if size == 0 {
+				return state.ErrDamaged
+			}
+			part = part[size:]
+			into[0].Append(v)
+		}
+	}
+	if len(into) > 0 {
+		return state.ErrDamaged
+	}
+	return o.end(ctx, weight)
+}
+
 // end completes a row for which each vector has gained a value.
 func (o *output) end(ctx context.Context, weight int64) error {
 	if o.weights = append(o.weights, weight); len(o.weights) < column.MaxRows && o.bytes < maxBatchBytes {
@@ -122,6 +147,11 @@ func (o *output) end(ctx context.Context, weight int64) error {
 }
 
 func (o *output) flush(ctx context.Context) error {
+	if o.tallied > 0 {
+		o.node.meters[o.worker].out.Add(o.tallied)
+		o.node.tally(o.tallied, o.talliedWeight)
+		o.tallied, o.talliedWeight = 0, 0
+	}
 	if len(o.weights) == 0 {
 		return nil
 	} else if err := o.node.store.Err(); err != nil {

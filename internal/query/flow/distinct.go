@@ -17,8 +17,10 @@ type distinctPlan struct {
 	feeds []int
 	// loose says that equal keys may come with different arguments, as 1.0 and 1.00 do. Its only feed must
 	// then be given back what it was given, which the record keeps.
-	loose  bool
-	counts *state.Table
+	loose bool
+	// onlyAdds says that no row is ever retracted, so that it is enough to count to one.
+	onlyAdds bool
+	counts   *state.Table
 }
 
 func (a *aggregate) addDistinct(feed int) {
@@ -33,7 +35,7 @@ func (a *aggregate) addDistinct(feed int) {
 			return
 		}
 	}
-	a.distincts = append(a.distincts, &distinctPlan{call.Distinct, []int{feed}, loose, a.node.newTable()})
+	a.distincts = append(a.distincts, &distinctPlan{call.Distinct, []int{feed}, loose, !a.node.repairs(), a.node.newTable()})
 }
 
 // distinct is one worker's share of a distinctPlan.
@@ -89,7 +91,7 @@ func (d *distinct) take(ctx context.Context, b *batch, picked []uint16) error {
 	for i, row := range d.rows {
 		start := len(k.data)
 		k.data = column.AppendRow(append(k.data, groups.at(int(row)).Bytes...), values, i)
-		k.ends, k.hashes = append(k.ends, len(k.data)), append(k.hashes, state.KeyOf(k.data[start:]).Hash)
+		k.end(state.KeyOf(k.data[start:]).Hash)
 	}
 	for i, row := range d.rows {
 		d.count(d.counts.Of(groups.at(int(row))), k.at(i), row, b.Weight(int(row)), loose, i)
@@ -136,9 +138,22 @@ func (d *distinct) selectRows(ctx context.Context, b *batch, picked []uint16) er
 	return nil
 }
 
+// isCounted reports whether every member that takes a row has seen its value, in a record whose counts are 0 or 1.
+func (d *distinct) isCounted(record []byte, row uint16) bool {
+	for at := range d.members {
+		if at >= len(record) || record[at] == 0 && d.members[at].takes[row] {
+			return false
+		}
+	}
+	return true
+}
+
 // count changes the record of one value: a count for each member, and then any loose values.
 func (d *distinct) count(records *state.Map, key state.Key, row uint16, weight int64, loose []*column.Vector, i int) {
 	rest, found := records.Get(key)
+	if found && d.onlyAdds && d.isCounted(rest, row) {
+		return
+	}
 	d.record = d.record[:0]
 	present := false
 	for at := range d.members {
@@ -153,6 +168,9 @@ func (d *distinct) count(records *state.Map, key state.Key, row uint16, weight i
 		}
 		if m.count = before; m.takes[row] {
 			m.count += weight
+		}
+		if d.onlyAdds {
+			m.count = min(m.count, 1)
 		}
 		d.record, present = binary.AppendVarint(d.record, m.count), present || m.count != 0
 		if (before == 0) != (m.count == 0) {

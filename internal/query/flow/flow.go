@@ -71,6 +71,9 @@ type node struct {
 	// next takes the output, from one worker at a time.
 	next    func(ctx context.Context, b *batch) error
 	sending sync.Mutex
+	// unheard, if set, says whether the output need only be counted for now, which tally does.
+	unheard func() bool
+	tally   func(rows, weight int64)
 	tables  []*state.Table
 	meters  [MaxWorkers]meter
 	// charged is what the account holds for the operator's own buffers.

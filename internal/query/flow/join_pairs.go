@@ -53,7 +53,7 @@ func (w *joiner) addPairs(ctx context.Context, rows []uint16, partner state.Entr
 	w.rows, w.weights, w.bytes = append(w.rows, rows...), append(w.weights, partner.Weight), w.bytes+len(partner.Bytes)*len(rows)
 	if p := &w.partners; w.counted && w.sides[1-w.side].tracked {
 		p.data = append(p.data, partner.Bytes...)
-		p.ends, p.hashes = append(p.ends, len(p.data)), append(p.hashes, 0)
+		p.end(0)
 	}
 	return nil
 }

@@ -30,13 +30,18 @@ func (k *keys) at(i int) state.Key {
 	return state.Key{Bytes: k.data[start:k.ends[i]:k.ends[i]], Hash: k.hashes[i]}
 }
 
+// end makes a key of the data that follows the last.
+func (k *keys) end(hash uint64) {
+	k.ends, k.hashes = append(k.ends, len(k.data)), append(k.hashes, hash)
+}
+
 // encode replaces the keys with one for each row, made of a value from each vector.
 func (k *keys) encode(vectors []*column.Vector, rows int) {
 	k.reset()
 	for row := range rows {
 		start := len(k.data)
 		k.data = column.AppendRow(k.data, vectors, row)
-		k.ends, k.hashes = append(k.ends, len(k.data)), append(k.hashes, state.KeyOf(k.data[start:]).Hash)
+		k.end(state.KeyOf(k.data[start:]).Hash)
 	}
 }
 
@@ -73,7 +78,7 @@ func (s *keySet) add(key state.Key) uint32 {
 		slot := s.slots[at]
 		if slot == 0 {
 			s.data = append(s.data, key.Bytes...)
-			s.ends, s.hashes = append(s.ends, len(s.data)), append(s.hashes, key.Hash)
+			s.end(key.Hash)
 			s.slots[at] = key.Hash<<32 | uint64(s.len())
 			return uint32(s.len() - 1)
 		}
@@ -126,13 +131,13 @@ func prefetch(table *state.Table, hashes []uint64, rows []uint16) {
 	for i, row := range rows {
 		picked[i] = hashes[row]
 	}
-	table.Prefetch(picked[:len(rows)], nil)
+	table.Prefetch(picked[:len(rows)])
 }
 
 // prefetchFrom readies a table for the next keys, when a loop over them all has come to the first of a run.
 func (k *keys) prefetchFrom(i int, table *state.Table) {
 	if i%state.PrefetchKeys == 0 && table != nil {
-		table.Prefetch(k.hashes[i:min(i+state.PrefetchKeys, k.len())], nil)
+		table.Prefetch(k.hashes[i:min(i+state.PrefetchKeys, k.len())])
 	}
 }
 

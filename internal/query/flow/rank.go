@@ -100,6 +100,10 @@ type ranker struct {
 	// pruneAt is the number of pending rows at which a query that runs once drops the losers.
 	pruneAt int
 
+	// For each row of a batch its sort key and its partition, and for each partition the row that sorts first.
+	sortKeys          keys
+	partitionOf, best []int
+
 	changes, before, after []state.Entry
 	shown                  [2][]rankedRows
 	stored, record, ranked []byte
@@ -124,14 +128,23 @@ func (w *ranker) take(ctx context.Context, b *batch, picked []uint16) error {
 	if err != nil {
 		return err
 	}
-	p := &w.pending
-	for i, row := range listed(picked, b) {
-		partition, start := p.open(w.router.keys.at(int(row))), len(p.data)
-		if w.onlyBest && w.isBeaten(partition, order, i) {
-			continue
+	p, rows := &w.pending, listed(picked, b)
+	w.sortKeys.reset()
+	w.partitionOf = w.partitionOf[:0]
+	for i, row := range rows {
+		w.sortKeys.data = appendSortKeys(w.sortKeys.data, w.plan.Keys, order, i)
+		w.sortKeys.end(0)
+		w.partitionOf = append(w.partitionOf, p.open(w.router.keys.at(int(row))))
+	}
+	if w.onlyBest {
+		w.findBest()
+	}
+	for i, row := range rows {
+		partition, sortKey, start := w.partitionOf[i], w.sortKeys.at(i).Bytes, len(p.data)
+		if !w.onlyBest || w.mayLead(partition, sortKey) {
+			p.data = endOrdered(column.AppendRow(append(p.data, sortKey...), b.Vectors, int(row)), len(sortKey))
+			p.keep(partition, start, b.Weight(int(row)))
 		}
-		p.data = appendOrdered(p.data, w.plan.Keys, order, i, b.Vectors, int(row))
-		p.keep(partition, start, b.Weight(int(row)))
 	}
 	if w.node.once() && len(p.changes) >= w.pruneAt && w.last < int64(len(p.changes)) {
 		w.prune()
@@ -142,19 +155,33 @@ func (w *ranker) take(ctx context.Context, b *batch, picked []uint16) error {
 	return w.flush(ctx)
 }
 
-// isBeaten reports whether a row sorts after the best that its partition has been given in this step. If it sorts before, that one goes.
-func (w *ranker) isBeaten(partition int, order []*column.Vector, i int) bool {
-	p := &w.pending
-	if p.newest[partition] == 0 {
-		return false
+// findBest notes the least sort key that the batch has for each of its partitions.
+func (w *ranker) findBest() {
+	w.best = column.Resize(w.best, w.pending.len())
+	for i, partition := range w.partitionOf {
+		w.best[partition] = i
 	}
-	best := p.changes[p.newest[partition]-1]
-	w.ranked = appendSortKeys(w.ranked[:0], w.plan.Keys, order, i)
-	comparison := bytes.Compare(w.ranked, sortKeyOf(p.data[best.start:best.end]))
+	for i, partition := range w.partitionOf {
+		if best := w.best[partition]; best != i && bytes.Compare(w.sortKeys.at(i).Bytes, w.sortKeys.at(best).Bytes) < 0 {
+			w.best[partition] = i
+		}
+	}
+}
+
+// mayLead reports whether no row of the batch or the step sorts before this key. It drops the step's if they sort after.
+func (w *ranker) mayLead(partition int, sortKey []byte) bool {
+	p := &w.pending
+	if !bytes.Equal(sortKey, w.sortKeys.at(w.best[partition]).Bytes) {
+		return false
+	} else if p.newest[partition] == 0 {
+		return true
+	}
+	held := p.changes[p.newest[partition]-1]
+	comparison := bytes.Compare(sortKey, sortKeyOf(p.data[held.start:held.end]))
 	if comparison < 0 {
 		p.newest[partition] = 0
 	}
-	return comparison > 0
+	return comparison <= 0
 }
 
 func (w *ranker) prune() {
@@ -332,8 +359,7 @@ func (w *ranker) sendDifference(ctx context.Context) (err error) {
 
 func (w *ranker) send(ctx context.Context, rows rankedRows, sign int64) error {
 	return w.spell(rows, &w.ranked, func(row []byte, weight int64) error {
-		w.out.read(row, w.out.vectors)
-		return w.out.end(ctx, sign*weight)
+		return w.out.put(ctx, sign*weight, row)
 	})
 }
 

@@ -63,9 +63,19 @@ type result struct {
 // newResult is called once the other nodes are built.
 func (g *Graph) newResult(n *node, root plan.Node) *result {
 	r := &result{places: places(n.names, n.names)}
-	for from := g.nodeOf(root); r.keeper == nil; {
+	between := []*node{n}
+	for from := g.nodeOf(root); ; {
 		if k, keeps := from.op.(keeper); keeps {
 			r.keeper, r.width = k, len(from.names)
+			from.unheard = func() bool { return g.Changed == nil }
+			from.tally = func(rows, weight int64) {
+				r.count.Add(weight)
+				for _, skipped := range between {
+					if skipped.meters[0].in.Add(rows); skipped != n {
+						skipped.meters[0].out.Add(rows)
+					}
+				}
+			}
 			return r
 		}
 		_, relays := from.op.(relay)
@@ -75,7 +85,7 @@ func (g *Graph) newResult(n *node, root plan.Node) *result {
 		if inputs := from.plan.Inputs(); !relays || len(inputs) != 1 {
 			break
 		}
-		from = g.nodeOf(from.plan.Inputs()[0])
+		between, from = append(between, from), g.nodeOf(from.plan.Inputs()[0])
 	}
 	var columns []*expr.Expr
 	for _, name := range n.names {

@@ -190,8 +190,8 @@ func (e *logEntry) abort() {
 	}
 }
 
-// read visits the changes after one position and up to another, which the view has passed.
-func (c *changelog) read(after, through uint64, visit func(position uint64, changes *column.Changes) error) (err error) {
+// read visits the changes after one position and up to another, which the view has passed. Nil columns means all.
+func (c *changelog) read(after, through uint64, columns []int, visit func(position uint64, changes *column.Changes) error) (err error) {
 	if c.newest.Load() <= after && c.start.Load() <= after {
 		return nil
 	}
@@ -204,7 +204,7 @@ func (c *changelog) read(after, through uint64, visit func(position uint64, chan
 	records := snapshot.Iterate(first, c.key(through+1))
 	for err == nil && records.Next() {
 		r := codec.NewReader(records.Value())
-		changes := readChanges(r)
+		changes := readChanges(r, columns)
 		if err = r.Close(); err != nil || len(records.Key()) < len(first) {
 			err = objstore.Corrupt("the changelog of a view", "%v", err)
 		} else {
@@ -217,11 +217,14 @@ func (c *changelog) read(after, through uint64, visit func(position uint64, chan
 	return err
 }
 
+// appendChanges puts the length before each column, so that a reader can skip it.
 func appendChanges(dst []byte, changes *column.Changes) []byte {
 	dst = codec.AppendCount(codec.AppendCount(dst, changes.Rows), len(changes.Vectors))
 	var flat column.Scratch
 	for _, v := range changes.Vectors {
-		dst = column.AppendVector(dst, flat.Flatten(v))
+		start := len(dst) + 8
+		dst = column.AppendVector(binary.LittleEndian.AppendUint64(dst, 0), flat.Flatten(v))
+		binary.LittleEndian.PutUint64(dst[start-8:], uint64(len(dst)-start))
 	}
 	if dst = codec.AppendBool(dst, changes.Weights != nil); changes.Weights != nil {
 		dst = column.AppendVector(dst, column.FromInts(changes.Weights))
@@ -229,10 +232,16 @@ func appendChanges(dst []byte, changes *column.Changes) []byte {
 	return dst
 }
 
-func readChanges(r *codec.Reader) *column.Changes {
+func readChanges(r *codec.Reader, columns []int) *column.Changes {
 	changes := &column.Changes{Rows: r.Index(column.MaxRows + 1)}
-	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
-		changes.Vectors = append(changes.Vectors, column.ReadVector(r, changes.Rows))
+	for at, n := 0, r.Count(); at < n && r.Err() == nil; at++ {
+		var v *column.Vector
+		if size := int(min(r.Uint64(), uint64(r.Remaining()))); columns == nil || slices.Contains(columns, at) {
+			v = column.ReadVector(r, changes.Rows)
+		} else {
+			r.Take(size)
+		}
+		changes.Vectors = append(changes.Vectors, v)
 	}
 	if r.Bool() {
 		changes.Weights = column.ReadVector(r, changes.Rows).Ints()

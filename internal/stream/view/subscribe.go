@@ -119,7 +119,7 @@ func (s *subscriber) sendChanges(log *changelog, after, through uint64) (uint64,
 		return err
 	}
 	reading := uint64(0)
-	err := log.read(after, through, func(position uint64, changes *column.Changes) error {
+	err := log.read(after, through, nil, func(position uint64, changes *column.Changes) error {
 		if position != reading && size > maxPartBytes {
 			through = reading
 			return errEnough

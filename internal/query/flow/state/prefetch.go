@@ -4,23 +4,20 @@ package state
 const PrefetchKeys = 128
 
 // Prefetch reads the places of some keys, so that their cache misses overlap instead of coming one by one.
-// The hashes are of at most PrefetchKeys keys, which go to the maps of their own groups unless within is set.
+// It takes at most PrefetchKeys hashes.
 //
 // Each round works out addresses and only then loads them, in a loop short enough for the processor to run far ahead.
 // The result means nothing, but the loads would be dropped without it.
 //
 //go:noinline
-func (t *Table) Prefetch(hashes []uint64, within *Map) (noise uint64) {
+func (t *Table) Prefetch(hashes []uint64) (noise uint64) {
 	const lineBytes = 64
 	var maps [PrefetchKeys]*Map
 	var slots [PrefetchKeys]*slot
 	var lines [2 * PrefetchKeys]*byte
 	count := 0
 	for i, hash := range hashes {
-		m := within
-		if m == nil {
-			m = t.Of(Key{Hash: hash})
-		}
+		m := t.Of(Key{Hash: hash})
 		// A small map is in the cache anyway.
 		if maps[i] = nil; len(m.slots) > 64 {
 			maps[i], slots[count] = m, &m.slots[int(uint32(hash))&(len(m.slots)-1)]
