@@ -34,13 +34,13 @@ func (db *DB) openSQLStores(ctx context.Context, objects objstore.Store) (err er
 		return ""
 	}
 	db.Tables, err = relation.Open(ctx, objstore.WithPrefix(objects, tablesFolder), relation.Options{
-		Dir: workDir("tables"), Bytes: db.share(pebbleShare), Logger: options.Logger, Manual: options.Manual,
+		Dir: workDir("tables"), Bytes: db.share(tableDiskShare), Logger: options.Logger, Manual: options.Manual,
 	})
 	if err != nil {
 		return err
 	}
 	db.Views, err = view.Open(ctx, objstore.WithPrefix(objects, viewsFolder), db.Tables, view.Options{
-		Disk:       kv.Options{Dir: workDir("views"), Bytes: db.share(pebbleShare), Logger: options.Logger},
+		Disk:       kv.Options{Dir: workDir("views"), Bytes: db.share(viewDiskShare), Logger: options.Logger},
 		StateBytes: db.viewStateBytes, QueueBytes: db.share(viewQueueShare),
 		CheckpointEvery: options.CheckpointEvery, ChangelogBytes: options.ChangelogBytes,
 		Now: options.Now, Logger: options.Logger, Manual: options.Manual,
