@@ -80,6 +80,11 @@ func (p *parts) Functions(schema, name string) ([]*sql.Function, error) {
 	return p.resolver.Functions(schema, name)
 }
 
+// Relation refuses them all, for the same reasons.
+func (p *parts) Relation(_, name string) (*sql.Relation, error) {
+	return nil, types.Errorf(types.FeatureNotSupported, "a part of an aggregate cannot read %s", name)
+}
+
 func (p *parts) aggregate() (_ *sql.Function, err error) {
 	o := p.of
 	if len(o.Columns) != 1 {

@@ -165,10 +165,11 @@ func finish(values *column.Vector, fn *agg.Function, states agg.States, slots []
 			continue
 		}
 		v := fn.Finish(states, slot)
+		if v.Failed() {
+			return v.Err()
+		}
 		if values.Kinds[i], values.Words[i] = v.Kind(), v.Word(); v.Kind().IsText() {
 			values.Words[i], values.Data = column.TextWord(len(values.Data), len(v.Text())), append(values.Data, v.Text()...)
-		} else if v.Failed() {
-			return v.Err()
 		}
 	}
 	return nil

@@ -46,7 +46,7 @@ func (s *Scan) restrict(condition *expr.Expr) {
 	for _, part := range expr.Conjuncts(condition) {
 		if times, ok := timeLimits(part); ok {
 			s.Times = s.Times.Intersect(times)
-		} else if slices.Equal(part.Columns(), []string{column.SourceName}) {
+		} else if slices.Equal(part.Columns(), []string{column.SourceName}) && !part.Checks() {
 			sources = append(sources, part)
 		} else {
 			rest = append(rest, part)
