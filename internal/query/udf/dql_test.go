@@ -101,7 +101,7 @@ func TestInDQL(t *testing.T) {
 		"L::app:(part(n))": zero, "L::app:(string(part(n)))": zero, "L::app:(count(*)) {part(n) > 100}": zero, "L::app:(part(0))": zero,
 		"L::app:(sum(part(n)))": zero, "L::app:(count(*)) BY part(n)": zero, "L::app:(parts(n)) [::1h]": zero, "L::app:(part(min(n)))": zero,
 		"L::app:(count(*)) {part(length(source) - 3) > 1}": zero,
-		"L::app:(part(n, 1))": "number of arguments", "L::app {squares(n) > 1}": "cannot stand in", "squares(L::app:(sum(n)))": "select list",
+		"L::app:(part(n, 1))":                              "number of arguments", "L::app {squares(n) > 1}": "cannot stand in", "squares(L::app:(sum(n)))": "select list",
 		"L::app:(reads())": "cannot be used in DQL", "L::app:(rows_of(n))": "returns a table",
 	} {
 		if got, _, err := ask(r, text); err == nil || !strings.Contains(err.Error(), want) {
