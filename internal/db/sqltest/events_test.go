@@ -79,8 +79,10 @@ func TestSQLAndDQLShareSummaries(t *testing.T) {
 				func() bool { return r.dqlIsAccelerated(dql.Request{Text: twins[0]}) },
 				func() bool { return r.Exec(twins[1]).Accelerated },
 			}
-			if ask[first]() || ask[first]() {
-				t.Fatalf("%s was accelerated before it had a summary", twins[first])
+			for range 2 {
+				if ask[first]() {
+					t.Fatalf("%s was accelerated before it had a summary", twins[first])
+				}
 			}
 			r.settleSummaries()
 			if !ask[1-first]() || len(r.DB.Summaries.Report().Summaries) != 1 {

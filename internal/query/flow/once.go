@@ -115,22 +115,6 @@ func (o *Once) produce(ctx context.Context, source plan.Node, emit Emit) error {
 	return fmt.Errorf("cannot run %s once", source)
 }
 
-// EmitEvents runs the plan within an Events.
-func EmitEvents(ctx context.Context, run *exec.Run, p *plan.Events, emit Emit) error {
-	columns := expr.CompileAll(plan.Exprs(p.Rows.Columns))
-	var vectors []*column.Vector
-	var stopped error
-	return run.Each(ctx, p.Rows.Input, func(ctx context.Context, rows expr.Rows) (err error) {
-		if stopped != nil || rows.Len() == 0 { // Another worker may have been waiting for its turn.
-			return stopped
-		}
-		if vectors, stopped = expr.EvalAll(ctx, vectors[:0], columns, rows); stopped == nil {
-			stopped = emit(&column.Changes{Rows: rows.Len(), Vectors: vectors})
-		}
-		return stopped
-	})
-}
-
 func isSource(p plan.Node) bool {
 	_, events := p.(*plan.Events)
 	return events || len(p.Inputs()) == 0
