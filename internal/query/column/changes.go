@@ -68,3 +68,27 @@ func ReadRow(row []byte, into []*Vector) (rest []byte, ok bool) {
 	}
 	return row, true
 }
+
+// Repeats reports, from words and codes alone, whether a row has the values of the one before it.
+func Repeats(vectors []*Vector, row int) bool {
+	for _, v := range vectors {
+		if v.Dict != nil && v.Codes[row] != v.Codes[row-1] || v.Dict == nil && (v.Words[row] != v.Words[row-1] || v.KindAt(row) != v.KindAt(row-1)) {
+			return false
+		}
+	}
+	return true
+}
+
+// RepeatLast adds a flat vector's last row again, and reports whether it did. It declines long text,
+// since rows that share their text count for less than they take once they are copied.
+func (v *Vector) RepeatLast() bool {
+	const maxSharedBytes = 256
+	last := len(v.Words) - 1
+	if v.KindAt(last).IsText() && uint32(v.Words[last]) > maxSharedBytes {
+		return false
+	}
+	if v.Words = append(v.Words, v.Words[last]); v.Kinds != nil {
+		v.Kinds = append(v.Kinds, v.Kinds[last])
+	}
+	return true
+}

@@ -152,7 +152,9 @@ func (c *callEvaluator) Eval(ctx context.Context, rows Rows) (*column.Vector, er
 		}
 	}
 	for row := range rows.Len() {
-		if c.kernel.Unary != nil {
+		if row > 0 && column.Repeats(c.vectors, row) && c.out.RepeatLast() {
+			continue
+		} else if c.kernel.Unary != nil {
 			c.out.Append(c.kernel.Unary(c.vectors[0].At(row), &c.scratch))
 		} else {
 			for i, v := range c.vectors {

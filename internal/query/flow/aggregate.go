@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"slices"
 
 	"github.com/weirdb/weir/internal/codec"
 	"github.com/weirdb/weir/internal/query/column"
@@ -49,7 +48,8 @@ func (a *aggregate) flush(ctx context.Context) error {
 	if !a.started {
 		key := state.KeyOf(nil)
 		worker := key.Group() % int(a.node.workers.Load())
-		a.get(worker).open(key)
+		a.get(worker).touched.add(key)
+		a.get(worker).load()
 		a.node.meters[worker].pending.Store(1)
 		a.started = true
 	}
@@ -91,19 +91,26 @@ func (a *aggregate) newAggregator(worker int) *aggregator {
 	return w
 }
 
-// open returns the slot of a group, and loads it if it is new to this step.
-func (w *aggregator) open(key state.Key) uint32 {
-	slot := w.touched.add(key)
-	if int(slot) < len(w.groups) {
-		return slot
-	}
+// load reads the groups that are new to this step.
+func (w *aggregator) load() {
 	for _, f := range w.feeds {
-		f.grow(len(w.groups) + 1)
+		f.grow(w.touched.len())
 	}
+	for len(w.groups) < w.touched.len() {
+		start := len(w.groups)
+		end := min(start+state.PrefetchKeys, w.touched.len())
+		w.aggregate.groups.Prefetch(w.touched.hashes[start:end])
+		for slot := start; slot < end; slot++ {
+			w.loadGroup(w.touched.at(slot), uint32(slot))
+		}
+	}
+}
+
+func (w *aggregator) loadGroup(key state.Key, slot uint32) {
 	record, found := w.aggregate.groups.Of(key).Get(key)
 	if !found {
 		w.groups = append(w.groups, openGroup{})
-		return slot
+		return
 	}
 	w.reader = *codec.NewReader(record)
 	group := openGroup{rows: w.reader.Varint(), start: len(w.before), stored: true}
@@ -116,19 +123,17 @@ func (w *aggregator) open(key state.Key) uint32 {
 	if w.reader.Close() != nil {
 		w.node.store.Fail(state.ErrDamaged)
 	}
-	return slot
 }
 
 func (w *aggregator) take(ctx context.Context, b *batch, picked []uint16) error {
 	w.slots = column.Resize(w.slots, b.Rows)
-	keys := &w.router.keys
-	for rows := range slices.Chunk(listed(picked, b), state.PrefetchKeys) {
-		prefetch(w.aggregate.groups, keys.hashes, rows)
-		for _, row := range rows {
-			slot := w.open(keys.at(int(row)))
-			w.slots[row] = slot
-			w.groups[slot].rows += b.Weight(int(row))
-		}
+	rows := listed(picked, b)
+	for _, row := range rows {
+		w.slots[row] = w.touched.add(w.router.keys.at(int(row)))
+	}
+	w.load()
+	for _, row := range rows {
+		w.groups[w.slots[row]].rows += b.Weight(int(row))
 	}
 	if err := w.node.store.Err(); err != nil {
 		return err

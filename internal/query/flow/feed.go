@@ -112,11 +112,11 @@ func (f *feed) bytes() int64 {
 }
 
 func (f *feed) grow(groups int) {
-	if f.kind != retracted {
+	for f.kind != retracted && len(f.stale) < groups {
 		f.stale, f.built = append(f.stale, false), append(f.built, false)
 	}
 	if f.kind == picked {
-		f.best = append(f.best, [2]int{})
+		f.best = append(f.best, make([][2]int, groups-len(f.best))...)
 	} else {
 		f.states.Grow(groups)
 	}

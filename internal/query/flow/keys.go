@@ -40,6 +40,11 @@ func (k *keys) encode(vectors []*column.Vector, rows int) {
 	k.reset()
 	for row := range rows {
 		start := len(k.data)
+		if row > 0 && column.Repeats(vectors, row) {
+			k.data = append(k.data, k.at(row-1).Bytes...)
+			k.end(k.hashes[row-1])
+			continue
+		}
 		k.data = column.AppendRow(k.data, vectors, row)
 		k.end(state.KeyOf(k.data[start:]).Hash)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/weirdb/weir/internal/memory"
@@ -47,19 +48,41 @@ type reader struct {
 	scratch []byte
 }
 
+// buffers are kept between statements, since growing them costs as much as parsing a few thousand rows.
+type buffers struct {
+	bytes   []byte
+	vectors []*column.Vector
+}
+
+var spares = sync.Pool{New: func() any { return &buffers{bytes: make([]byte, bufferBytes)} }}
+
+func (b *buffers) recycle() {
+	var size int64
+	for _, v := range b.vectors {
+		v.Reset()
+		size += v.Bytes()
+	}
+	if size <= 2*batchBytes {
+		spares.Put(b)
+	}
+}
+
 // Read lends emit the rows of source, which it reads to the end. Long rows are charged to account.
 func Read(source io.Reader, format *Format, zone *time.Location, account *memory.Account, emit func(*column.Changes) error) error {
-	r := &reader{Format: format, zone: zone, source: source, account: account, buffer: make([]byte, bufferBytes)}
-	for range format.Columns {
-		r.batch.Vectors = append(r.batch.Vectors, new(column.Vector))
+	r := &reader{Format: format, zone: zone, source: source, account: account}
+	own := spares.Get().(*buffers)
+	defer own.recycle()
+	for len(own.vectors) < len(format.Columns) {
+		own.vectors = append(own.vectors, new(column.Vector))
 	}
+	r.buffer, r.batch.Vectors = own.bytes, own.vectors[:len(format.Columns)]
 	if err := r.fill(); err != nil {
 		return err
 	}
 	// A step takes one row from rest and reports whether it added it to the batch. It gives io.EOF at the data's end.
 	step := newLines(r).step
 	if format.Binary {
-		step = (&binaryRows{reader: r}).step
+		step = newBinaryRows(r).step
 	}
 	for size := 0; ; {
 		before := len(r.rest)

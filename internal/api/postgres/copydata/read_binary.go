@@ -23,6 +23,24 @@ type binaryRows struct {
 	*reader
 	begun  bool
 	number []byte
+	// plainBytes is, for each column, the length up to which ASCII is stored as it comes, or -1.
+	plainBytes []int
+}
+
+func newBinaryRows(r *reader) *binaryRows {
+	const modOffset = 4 // by which PostgreSQL's modifier exceeds the length
+	b := &binaryRows{reader: r}
+	for _, c := range r.Columns {
+		switch t := c.Type; {
+		case t.OID != types.Text.OID && t.OID != types.Varchar.OID:
+			b.plainBytes = append(b.plainBytes, -1)
+		case t.Mod < 0:
+			b.plainBytes = append(b.plainBytes, maxRowBytes)
+		default:
+			b.plainBytes = append(b.plainBytes, int(t.Mod)-modOffset)
+		}
+	}
+	return b
 }
 
 func (b *binaryRows) short() error {
@@ -94,7 +112,7 @@ func (b *binaryRows) step() (bool, error) {
 			appendInt(vector, int64(order.Uint64(field)))
 		} else if oid == types.Int4.OID && size == 4 {
 			appendInt(vector, int64(int32(order.Uint32(field))))
-		} else if oid == types.Text.OID && isPlain(field) {
+		} else if size <= b.plainBytes[place] && isPlain(field) {
 			appendText(vector, field)
 		} else if err := b.parse(place, field); err != nil {
 			return false, err
