@@ -173,7 +173,7 @@ func parseTree(text string) (tree *pg.Node, err error) {
 			err = types.Errorf(types.StatementTooComplex, "the statement is too complex to parse")
 		}
 	}()
-	result, err := pg.Parse(text)
+	result, err := parseWithNames(text)
 	if err != nil {
 		var syntax *parser.Error
 		if !errors.As(err, &syntax) {
