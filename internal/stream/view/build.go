@@ -39,6 +39,10 @@ func (r *Runtime) Build(ctx context.Context, definition Definition) (err error) 
 		return v.Broken
 	} else if r.life.Err() != nil {
 		return ErrClosed
+	} else if r.littered {
+		if err := errors.Join(v.eraseState(nil), v.log.eraseAfter(0)); err != nil {
+			return err
+		}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -53,6 +57,9 @@ func (r *Runtime) Build(ctx context.Context, definition Definition) (err error) 
 func (r *Runtime) revive(v *view) {
 	v.owner.Lock()
 	defer v.owner.Unlock()
+	if v.life.Err() != nil {
+		return
+	}
 	r.mu.Lock()
 	intact := v.phase == CatchingUp
 	r.mu.Unlock()
@@ -62,13 +69,16 @@ func (r *Runtime) revive(v *view) {
 		if !intact {
 			err = v.restart()
 		}
+		// Each backfill starts at a new position, which is no progress.
+		moved := false
 		if err == nil {
 			err = v.catchUp(v.life)
+			moved = v.at != failedAt
 		}
 		if err == nil || v.life.Err() != nil {
 			return
 		}
-		if intact = false; v.at != failedAt || errors.Is(err, objstore.ErrFull) {
+		if intact = false; moved || errors.Is(err, objstore.ErrFull) {
 			attempts = 1
 		}
 		if _, ofUpstream := errors.AsType[*FailedError](err); ofUpstream || errors.Is(err, ErrGone) || attempts == maxAttempts {
@@ -202,7 +212,7 @@ func (v *view) catchUp(ctx context.Context) error {
 	r := v.runtime
 	r.setPhase(v, CatchingUp, nil)
 	var own relief
-	replay := func(through uint64) error {
+	replay := func(ctx context.Context, through uint64) error {
 		if through == v.at.Position {
 			return nil
 		}
@@ -225,7 +235,7 @@ func (v *view) catchUp(ctx context.Context) error {
 			return err
 		}
 		started := time.Now()
-		if err := replay(target); err != nil {
+		if err := replay(ctx, target); err != nil {
 			return err
 		}
 		// If writers outpace the view, it joins anyway, and they then wait for it as for any other.
@@ -240,7 +250,8 @@ func (v *view) catchUp(ctx context.Context) error {
 			if slices.ContainsFunc(v.upstream, func(u *view) bool { return !slices.Contains(r.live, u) }) {
 				return
 			}
-			if failure = errors.Join(v.life.Err(), replay(r.at.Position)); failure == nil {
+			failure = r.occupy(ctx, v, func(ctx context.Context) error { return errors.Join(v.life.Err(), replay(ctx, r.at.Position)) })
+			if failure == nil {
 				r.admit(v)
 				joined = true
 			}

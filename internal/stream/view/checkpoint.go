@@ -76,6 +76,8 @@ type CheckpointStats struct {
 	At       time.Time
 	Took     time.Duration
 
+	// These are of the last one that is stored, which may be from before the start.
+	mark  mark
 	views []uint64
 }
 
@@ -113,7 +115,8 @@ func (r *Runtime) Checkpoint(ctx context.Context) error {
 		return fmt.Errorf("checkpoint the views: %w", err)
 	}
 	r.saved.Count++
-	r.saved.Position, r.saved.At, r.saved.Took, r.saved.views = n.Mark.Position, r.options.Now(), time.Since(started), idsOf(views)
+	r.saved.Position, r.saved.At, r.saved.Took = n.Mark.Position, r.options.Now(), time.Since(started)
+	r.saved.mark, r.saved.views = n.Mark, idsOf(views)
 	r.mu.Unlock()
 	for i, v := range views {
 		v.adopt(b, n.Mark, n.Views[i])

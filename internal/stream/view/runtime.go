@@ -67,6 +67,8 @@ type Runtime struct {
 	disk    *kv.DB
 	pool    state.Pool
 	queue   queue
+	// littered says that Start could not erase the state of views that never entered the catalog, whose ids may come again.
+	littered bool
 
 	life    context.Context
 	kill    context.CancelFunc
@@ -76,6 +78,8 @@ type Runtime struct {
 	at     mark
 	live   []*view // in order of id
 	relief relief
+
+	occupant atomic.Pointer[occupant]
 
 	// uploading is held from the barrier of a checkpoint until it is durable.
 	uploading chan struct{}
@@ -108,6 +112,10 @@ func Open(ctx context.Context, objects objstore.Store, tables *relation.Store, o
 	}
 	if r.restored, err = readNote(encoded); err != nil {
 		return nil, errors.Join(err, disk.Close())
+	}
+	r.saved.mark = r.restored.Mark
+	for _, v := range r.restored.Views {
+		r.saved.views = append(r.saved.views, v.ID)
 	}
 	r.life, r.kill = context.WithCancel(context.WithoutCancel(ctx))
 	r.pool.Disk = stateDisk{disk}
@@ -148,7 +156,9 @@ func (r *Runtime) Start(ctx context.Context, events *table.Store, definitions []
 			v.phase, r.live = Live, append(r.live, v)
 		}
 	}
-	if err := r.eraseAllBut(r.live, checkpoint.Mark.Position); err != nil && !errors.Is(err, objstore.ErrFull) {
+	if err := r.eraseAllBut(r.live, checkpoint.Mark.Position); errors.Is(err, objstore.ErrFull) {
+		r.littered = true
+	} else if err != nil {
 		return err
 	}
 	if r.at = checkpoint.Mark; len(r.live) == 0 {
@@ -158,6 +168,8 @@ func (r *Runtime) Start(ctx context.Context, events *table.Store, definitions []
 	}
 	r.published, r.restored = r.at, nil
 	r.working.Go(r.runSteps)
+	// The replay waits for room in the queue, and until it ends nobody can drop a view whose step has no end.
+	defer r.interruptAfter(startPatience, func(uint64) bool { return true })()
 	if err := r.tables.Follow(ctx, r.at.Position, r.queue.addCommit); err != nil {
 		return fmt.Errorf("replay the log into views: %w", err)
 	}
@@ -167,6 +179,9 @@ func (r *Runtime) Start(ctx context.Context, events *table.Store, definitions []
 		r.working.Go(func() { r.revive(v) })
 	}
 	if !r.options.Manual {
+		// The first rows must not come under the time of the last stop, or a ttl would take them at once.
+		// If that cannot be logged, neither can they, and the ticker reports why.
+		_ = r.tick(ctx, false, slices.ContainsFunc(r.all(), func(v *view) bool { return v.readsClock }))
 		r.working.Go(r.runTicks)
 		r.working.Go(r.runUpkeep)
 	}
@@ -233,11 +248,17 @@ func (r *Runtime) updateHolds() {
 	r.mu.Lock()
 	position, seq := r.published.Position, uint64(math.MaxUint64)
 	for _, v := range r.views {
-		if v.phase == Failed {
-			continue
+		hold := func(from mark) {
+			if position = min(position, from.Position); v.readsEvents || v.Broken != nil {
+				seq = min(seq, from.Seq)
+			}
 		}
-		if position = min(position, v.needs.Position); v.readsEvents {
-			seq = min(seq, v.needs.Seq)
+		if v.phase != Failed {
+			hold(v.needs)
+		}
+		// The next start restores whatever the checkpoint has, even a view that cannot run now.
+		if slices.Contains(r.saved.views, v.ID) {
+			hold(r.saved.mark)
 		}
 	}
 	r.tables.Retain(position)

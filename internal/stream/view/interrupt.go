@@ -1,0 +1,64 @@
+package view
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+// How long one view may hold the stepper while it is being dropped, and while the database opens.
+const (
+	dropPatience  = time.Second
+	startPatience = 5 * time.Second
+)
+
+var errInterrupted = errors.New("its step was interrupted, since it held up the database")
+
+// occupant is the view that the stepper is working on.
+type occupant struct {
+	id        uint64
+	since     time.Time
+	interrupt context.CancelCauseFunc
+}
+
+// occupy runs some of a view's work on the stepper.
+func (r *Runtime) occupy(ctx context.Context, v *view, work func(context.Context) error) error {
+	ctx, interrupt := context.WithCancelCause(ctx)
+	defer interrupt(nil)
+	r.occupant.Store(&occupant{v.ID, time.Now(), interrupt})
+	defer r.occupant.Store(nil)
+	err := work(ctx)
+	if err != nil && errors.Is(context.Cause(ctx), errInterrupted) {
+		return errInterrupted
+	}
+	return err
+}
+
+// GiveWay keeps some views from holding up writes until end is called, so that their drop can be committed.
+// One whose step is long restarts from its checkpoint, and catches up on its own.
+func (r *Runtime) GiveWay(ids []uint64) (end func()) {
+	return r.interruptAfter(dropPatience, func(id uint64) bool { return slices.Contains(ids, id) })
+}
+
+func (r *Runtime) interruptAfter(patience time.Duration, chosen func(id uint64) bool) (end func()) {
+	watch, stop := context.WithCancel(r.life)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for {
+			select {
+			case <-time.After(patience / 4):
+			case <-watch.Done():
+				return
+			}
+			if o := r.occupant.Load(); o != nil && chosen(o.id) && time.Since(o.since) > patience {
+				o.interrupt(errInterrupted)
+			}
+		}
+	})
+	return func() {
+		stop()
+		watching.Wait()
+	}
+}
