@@ -68,8 +68,8 @@ type Object struct {
 	// Zone and Fields keep the meaning that a view had when it was made. Fields has the columns of event tables.
 	Zone   string              `json:"zone,omitempty"`
 	Fields map[string][]Column `json:"fields,omitempty"`
-	// Subscribed says that someone has asked for a materialized view's changes.
-	Subscribed bool `json:"subscribed,omitempty"`
+	// ChangesFrom is zero until someone asks for a materialized view's changes. No subscriber of this instance has an earlier position.
+	ChangesFrom uint64 `json:"changes_from,omitempty"`
 
 	// Publications are what a subscription follows. It Uses the tables that it fills.
 	Publications []string `json:"publications,omitempty"`

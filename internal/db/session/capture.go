@@ -96,16 +96,14 @@ func (c *capture) report(state string, failure error) {
 
 func (c *capture) run(ctx context.Context) {
 	defer close(c.done)
-	lost := false
 	for pause := firstRetry; ; pause = min(2*pause, maxRetry) {
 		started := time.Now()
-		err := c.follow(ctx, lost)
+		err := c.follow(ctx)
 		if c.report("retrying", err); ctx.Err() != nil {
 			return
 		} else if time.Since(started) > maxRetry {
 			pause = firstRetry
 		}
-		lost = errors.Is(err, pgcapture.ErrSlotLost)
 		c.engine.options.Logger.Warn("a subscription stopped, and will try again", "subscription", c.object.Name, "in", pause, "error", err)
 		select {
 		case <-time.After(pause):
@@ -115,20 +113,23 @@ func (c *capture) run(ctx context.Context) {
 	}
 }
 
-func (c *capture) follow(ctx context.Context, lost bool) (err error) {
+func (c *capture) follow(ctx context.Context) (err error) {
 	defer exec.CatchPanic(&err)
 	options := &c.engine.options
-	snapshot := options.Tables.Snapshot(nil)
-	position, _ := binary.Uvarint(snapshot.Entry(positionEntry(c.object)))
-	snapshot.Release()
+	// A snapshot would miss a commit of the last attempt that is still in doubt.
+	var position uint64
+	err = c.engine.update(ctx, func(tx *relation.Tx) error {
+		position, _ = binary.Uvarint(tx.Entry(positionEntry(c.object)))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
 	f := &pgcapture.Follower{
 		Source: c.engine.sourceOf(c.object), Columns: map[string][]string{}, Account: options.Writes.Open(),
 		Streaming: func() { c.report("streaming", nil) },
 	}
 	defer f.Account.Close()
-	if lost {
-		position = 0
-	}
 	// The rows of an earlier copy stay until the server has begun to send the new one.
 	stale := position == 0
 	f.Store = func(ctx context.Context, changes []pgcapture.Change, position uint64) error {
@@ -150,14 +151,16 @@ func (c *capture) follow(ctx context.Context, lost bool) (err error) {
 	c.mu.Lock()
 	c.position = position
 	c.mu.Unlock()
-	return f.Run(ctx, position)
+	if err = f.Run(ctx, position); errors.Is(err, pgcapture.ErrSlotLost) {
+		// The position must be gone before a new slot exists, which would accept it and skip what lies between.
+		return errors.Join(err, c.update(ctx, 0, func(*relation.Tx) error { return nil }))
+	}
+	return err
 }
 
 // update commits a write with a position, unless the subscription has been dropped.
 func (c *capture) update(ctx context.Context, position uint64, write func(*relation.Tx) error) error {
-	account := c.engine.options.Writes.Open()
-	defer account.Close()
-	_, err := c.engine.options.Tables.Update(ctx, account, func(tx *relation.Tx) error {
+	return c.engine.update(ctx, func(tx *relation.Tx) error {
 		var encoded []byte
 		if tx.Entry(c.object.Entry()) == nil {
 			return errors.New("the subscription was dropped")
@@ -167,7 +170,6 @@ func (c *capture) update(ctx context.Context, position uint64, write func(*relat
 		tx.SetEntry(positionEntry(c.object), encoded)
 		return write(tx)
 	})
-	return err
 }
 
 // empty deletes the tables' rows a part at a time, since one transaction may not hold them all.

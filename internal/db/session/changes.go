@@ -89,19 +89,22 @@ func (e *Engine) Subscribe(ctx context.Context, o *catalog.Object, after *uint64
 
 // Follow is to Subscribe as view.Runtime.Follow is.
 func (e *Engine) Follow(ctx context.Context, o *catalog.Object, after *uint64, visit func(view.Delivery) error, reached func(uint64) error) error {
+	var now *catalog.Object
 	err := e.redefine(ctx, func(c *catalog.Catalog) (*change, error) {
-		now := c.ByID(o.ID)
-		if !sameDefinition(o, now) {
+		if now = c.ByID(o.ID); !sameDefinition(o, now) {
 			return nil, view.ErrGone
-		} else if now.Subscribed {
+		} else if now.ChangesFrom != 0 {
 			return nil, nil
 		}
 		now = new(*now)
-		now.Subscribed = true
+		now.ChangesFrom = e.options.Tables.Stats().Position + 1
 		return &change{set: []*catalog.Object{now}}, nil
 	})
 	if err != nil {
 		return err
+	} else if after != nil && *after < now.ChangesFrom {
+		// The changelog may reach further back, but that position is one in the view that this one replaced.
+		return &view.ExpiredError{Position: *after, Oldest: now.ChangesFrom, Newest: e.options.Tables.Stats().Position}
 	}
 	return e.options.Views.Follow(ctx, o.Instance, after, visit, reached)
 }

@@ -48,6 +48,8 @@ func (x *execution) define(statement sql.Statement) error {
 		}
 	} else if err := cmp.Or(x.refuseIfReadOnly(), x.EndImplicit(x.ctx)); err != nil {
 		return err
+	} else if err := x.settle(); err != nil {
+		return err
 	}
 	return run()
 }
@@ -153,8 +155,9 @@ var dropKinds = map[sql.DropKind]catalog.Kind{
 }
 
 func (x *execution) drop(s *sql.Drop) error {
-	var removed []*catalog.Object
-	err := x.engine.redefine(x.ctx, func(c *catalog.Catalog) (_ *change, err error) {
+	defer x.engine.options.Views.GiveWay(x.instancesAt(s))()
+	return x.engine.redefine(x.ctx, func(c *catalog.Catalog) (_ *change, err error) {
+		var removed []*catalog.Object
 		for _, named := range s.Objects {
 			o, err := x.findToDrop(c, s, named)
 			if err != nil {
@@ -166,7 +169,7 @@ func (x *execution) drop(s *sql.Drop) error {
 		if removed, err = x.withDependents(c, removed, s.Cascade); err != nil || len(removed) == 0 {
 			return nil, err
 		}
-		return &change{removed: removed, also: func(tx *relation.Tx) (err error) {
+		return &change{removed: removed, retired: removed, also: func(tx *relation.Tx) (err error) {
 			for _, o := range removed {
 				if o.Kind == catalog.Table && err == nil {
 					err = tx.DropTable(o.ID)
@@ -175,10 +178,22 @@ func (x *execution) drop(s *sql.Drop) error {
 			return err
 		}}, nil
 	})
-	if err == nil {
-		x.engine.stopViews(removed)
+}
+
+// instancesAt returns the materialized views that a statement may drop.
+func (x *execution) instancesAt(s *sql.Drop) (ids []uint64) {
+	c, kind := x.resolver.catalog, dropKinds[s.Kind]
+	for _, named := range s.Objects {
+		for _, o := range c.Named(named.Name.Name, func(k catalog.Kind) bool { return k == kind }) {
+			ids = append(ids, o.Instance)
+			for _, dependent := range c.Dependents(o.ID) {
+				if s.Cascade {
+					ids = append(ids, dependent.Instance)
+				}
+			}
+		}
 	}
-	return err
+	return ids
 }
 
 // findToDrop returns nil for what IF EXISTS lets be missing.

@@ -10,8 +10,6 @@ package session
 import (
 	"context"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -68,6 +66,8 @@ type Engine struct {
 	lastID  atomic.Uint64
 	// defining is held while the catalog changes, but not while a view is built.
 	defining sync.Mutex
+	// doubted is a change that may or may not be committed. No other is made until that is known.
+	doubted atomic.Pointer[change]
 
 	fields   eventFields
 	routines routines
@@ -134,47 +134,3 @@ func (e *Engine) Stop() {
 func (e *Engine) Catalog() *catalog.Catalog { return e.catalog.Load() }
 
 func (e *Engine) newID() uint64 { return e.lastID.Add(1) }
-
-// change is what one statement does to the catalog.
-type change struct {
-	set, removed []*catalog.Object
-	// also writes more in the same commit.
-	also func(*relation.Tx) error
-	// then runs once it is committed, before the next change.
-	then func()
-}
-
-// redefine commits the change that decide makes to the present catalog, if it makes one.
-func (e *Engine) redefine(ctx context.Context, decide func(*catalog.Catalog) (*change, error)) error {
-	e.defining.Lock()
-	defer e.defining.Unlock()
-	before := e.Catalog()
-	c, err := decide(before)
-	if err != nil || c == nil {
-		return err
-	}
-	account := e.options.Writes.Open()
-	defer account.Close()
-	_, err = e.options.Tables.Update(ctx, account, func(tx *relation.Tx) error {
-		tx.SetEntry(lastIDEntry, binary.AppendUvarint(nil, e.lastID.Load()))
-		for _, o := range c.set {
-			tx.SetEntry(o.Entry(), o.Encode())
-		}
-		for _, o := range c.removed {
-			tx.SetEntry(o.Entry(), nil)
-		}
-		if c.also == nil {
-			return nil
-		}
-		return c.also(tx)
-	})
-	if errors.Is(err, relation.ErrInDoubt) {
-		return fmt.Errorf("%w; if it was, it takes effect at the next start", err)
-	} else if err != nil {
-		return err
-	}
-	if e.catalog.Store(before.With(c.set, c.removed)); c.then != nil {
-		c.then()
-	}
-	return nil
-}

@@ -113,7 +113,7 @@ func (s *Session) Execute(ctx context.Context, p *sql.Parsed, params []sql.Param
 		err = x.execute()
 		// A view or table that was replaced since the statement was bound is found by binding it again.
 		outdated := errors.Is(err, view.ErrGone) || errors.Is(err, relation.ErrNoTable)
-		outdated = outdated && x.resolver.catalog != s.engine.Catalog() || errors.Is(err, errFieldsChanged)
+		outdated = outdated && x.resolver.catalog != s.engine.Catalog() || errors.Is(err, errFieldsChanged) || errors.Is(err, errOutdated)
 		if !outdated || x.answered || x.wrote || attempt == maxAttempts {
 			return x.outcome, err
 		}

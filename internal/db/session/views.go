@@ -12,7 +12,6 @@ import (
 	"github.com/weirdb/weir/internal/query/plan"
 	"github.com/weirdb/weir/internal/query/sql"
 	"github.com/weirdb/weir/internal/query/sql/types"
-	"github.com/weirdb/weir/internal/storage/relation"
 	"github.com/weirdb/weir/internal/stream/view"
 )
 
@@ -53,7 +52,7 @@ func (x *execution) installView(name sql.Name, replace bool, q *sql.Query, o *ca
 
 // install adds or replaces an object, if the catalog passes a test. Each materialized view that it is or
 // that uses it is built anew beside the old one, and all are swapped in one commit.
-func (x *execution) install(o *catalog.Object, test func(*catalog.Catalog) error) (err error) {
+func (x *execution) install(o *catalog.Object, test func(*catalog.Catalog) error) error {
 	e, before := x.engine, x.resolver.catalog
 	if test == nil {
 		test = func(*catalog.Catalog) error { return nil }
@@ -70,20 +69,13 @@ func (x *execution) install(o *catalog.Object, test func(*catalog.Catalog) error
 			set = append(set, new(*dependent))
 		}
 	}
-	var built, replaced []*catalog.Object
-	defer func() {
-		if errors.Is(err, relation.ErrInDoubt) {
-			return // The next start keeps whichever the catalog has.
-		} else if err != nil {
-			replaced = built
-		}
-		e.stopViews(replaced)
-	}()
+	var built []*catalog.Object
+	defer func() { e.stopViews(built) }()
 	for _, next := range set {
 		if next.Kind != catalog.MaterializedView {
 			continue
 		}
-		next.Instance, next.Subscribed = e.newID(), false
+		next.Instance, next.ChangesFrom = e.newID(), 0
 		draft = draft.With([]*catalog.Object{next}, nil)
 		definition, err := e.define(x.ctx, draft, next)
 		if err == nil {
@@ -103,12 +95,14 @@ func (x *execution) install(o *catalog.Object, test func(*catalog.Catalog) error
 		if !slices.EqualFunc(now.Dependents(o.ID), dependents, sameDefinition) {
 			return nil, errRedefined
 		}
-		for _, next := range built {
+		c := &change{set: set, built: built}
+		built = nil
+		for _, next := range c.built {
 			if old := now.ByID(next.ID); old != nil {
-				replaced = append(replaced, old)
+				c.retired = append(c.retired, old)
 			}
 		}
-		return &change{set: set}, cmp.Or(test(now), checkUnchanged(before, now, set...))
+		return c, cmp.Or(test(now), checkUnchanged(before, now, set...))
 	})
 }
 
@@ -123,7 +117,7 @@ func (e *Engine) stopViews(objects []*catalog.Object) {
 
 // define binds a stored materialized view. It gives the same plan each time.
 func (e *Engine) define(ctx context.Context, c *catalog.Catalog, o *catalog.Object) (view.Definition, error) {
-	definition := view.Definition{ID: o.Instance, Name: o.Name, Subscribed: o.Subscribed}
+	definition := view.Definition{ID: o.Instance, Name: o.Name, Subscribed: o.ChangesFrom != 0}
 	options, err := parseViewOptions(o.Options)
 	if err != nil {
 		return definition, err

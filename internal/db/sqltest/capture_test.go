@@ -104,3 +104,36 @@ func TestCaptureKeepsTablesInStepWithPostgreSQL(t *testing.T) {
 		t.Errorf("the slots %v are left", slots)
 	}
 }
+
+func TestCaptureCopiesAgainUntilItHasReplacedALostSlot(t *testing.T) {
+	url := pgtest.Start(t, "wal_level=logical", "max_slot_wal_keep_size=32MB")
+	pg, r := connectPeer(t, url), Open(t, db.Options{})
+	pg.sorted("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3); CREATE PUBLICATION p FOR TABLE t")
+	r.Exec(fmt.Sprintf("CREATE SUBSCRIPTION s CONNECTION '%s' PUBLICATION p", url))
+	stop := func() {
+		r.Must(r.DB.Close(t.Context()))
+		for pg.sorted("SELECT active FROM pg_replication_slots")[0] == "t" {
+			pg.sorted("SELECT pg_sleep(0.01)")
+		}
+	}
+
+	// The first copy fails, when the new slot is already made.
+	stop()
+	pg.sorted("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
+	pg.sorted("DELETE FROM t WHERE id = 1; ALTER TABLE t RENAME n TO m")
+	r.open()
+	r.Await("SELECT failure LIKE 'copy the tables%' FROM weir_subscriptions", "t")
+	pg.sorted("ALTER TABLE t RENAME m TO n")
+	r.Await("SELECT state FROM weir_subscriptions", "streaming")
+	r.Expect("SELECT id FROM t", "2", "3")
+
+	// The server keeps the slot, but not the log that it needs.
+	stop()
+	pg.sorted("DELETE FROM t WHERE id = 2")
+	for pg.sorted("SELECT wal_status FROM pg_replication_slots")[0] != "lost" {
+		pg.sorted("UPDATE t SET n = n + 1; SELECT pg_switch_wal()")
+		pg.sorted("CHECKPOINT")
+	}
+	r.open()
+	r.Await("SELECT id FROM t", "3")
+}

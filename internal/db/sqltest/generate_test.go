@@ -87,8 +87,12 @@ func (g *generator) query(depth int) string {
 	parts['X'] = func() string { return g.relation(depth-1) + " " + x }
 	parts['Y'] = func() string { return g.relation(depth-1-g.IntN(2)) + " " + y }
 	parts['I'], parts['S'], parts['C'], parts['J'], parts['K'] = both['i'], both['s'], both['c'], inner['i'], inner['c']
-	parts['e'] = func() string { return fill(g.pick("$x.k = $y.k", "$k = $J", "$x.s = $y.s", "$x.k = $y.k AND $x.v = $y.v"), parts) }
-	parts['m'] = func() string { return fill(g.pick("$e", "$e", "$e AND $C", "$C", "$k $o $J", "$k IS NOT DISTINCT FROM $J"), parts) }
+	parts['e'] = func() string {
+		return fill(g.pick("$x.k = $y.k", "$k = $J", "$x.s = $y.s", "$x.k = $y.k AND $x.v = $y.v"), parts)
+	}
+	parts['m'] = func() string {
+		return fill(g.pick("$e", "$e", "$e AND $C", "$C", "$k $o $J", "$k IS NOT DISTINCT FROM $J"), parts)
+	}
 	parts['f'] = func() string { return fill(g.pick("", "", " FILTER (WHERE $c)"), parts) }
 	parts['a'] = func() string {
 		return fill(g.pick("count(*)$f", "count($i)$f", "sum($i)$f", "min($i)$f", "max($i)$f", "count(DISTINCT $i)$f", "sum(DISTINCT $i)",
@@ -99,13 +103,19 @@ func (g *generator) query(depth int) string {
 		return fill(g.pick("min($s)", "max($s)$f", "left(string_agg($x.s, ',' ORDER BY $k$d, $x.s)$f, 9)",
 			"left(string_agg(DISTINCT $x.s, '' ORDER BY $x.s DESC), 9)", "left(array_agg($x.v ORDER BY $x.v$d)::text, 12)"), parts)
 	}
-	parts['p'] = func() string { return fill(g.pick("", "PARTITION BY $k", "PARTITION BY $s", "PARTITION BY $k % 2"), parts) }
-	parts['O'] = func() string { return fill(g.pick("$x.k$d, $x.v$d, $x.s", "$x.v$d, $x.s$d, $x.k", "$x.s$d, $x.k, $x.v$d"), parts) }
+	parts['p'] = func() string {
+		return fill(g.pick("", "PARTITION BY $k", "PARTITION BY $s", "PARTITION BY $k % 2"), parts)
+	}
+	parts['O'] = func() string {
+		return fill(g.pick("$x.k$d, $x.v$d, $x.s", "$x.v$d, $x.s$d, $x.k", "$x.s$d, $x.k, $x.v$d"), parts)
+	}
 	parts['b'] = func() string {
 		return fill(g.pick("UNBOUNDED PRECEDING AND CURRENT ROW", "$n PRECEDING AND $n FOLLOWING", "CURRENT ROW AND UNBOUNDED FOLLOWING",
 			"$n FOLLOWING AND $n FOLLOWING", "$n PRECEDING AND $n PRECEDING"), parts) + g.pick("", "", "", " EXCLUDE CURRENT ROW", " EXCLUDE TIES", " EXCLUDE GROUP")
 	}
-	parts['u'] = func() string { return fill(g.pick("sum($i)", "count(*)$f", "min($i)", "max($i)$f", "bit_and($i)"), parts) }
+	parts['u'] = func() string {
+		return fill(g.pick("sum($i)", "count(*)$f", "min($i)", "max($i)$f", "bit_and($i)"), parts)
+	}
 	parts['w'] = func() string {
 		return fill(g.pick("row_number() OVER ($p ORDER BY $O)", "rank() OVER ($p ORDER BY $k$d)", "dense_rank() OVER ($p ORDER BY $k$d)",
 			"lag($i, $n) OVER ($p ORDER BY $O)", "lead($i, 1, $i) OVER ($p ORDER BY $O)", "ntile(3) OVER ($p ORDER BY $O)", "$u OVER ($p)",
@@ -119,8 +129,12 @@ func (g *generator) query(depth int) string {
 			"$i $o (SELECT max($J) FROM $Y)", "$i $o (SELECT count(*) FROM $Y WHERE $m)", "$i > (SELECT avg($J) FROM $Y)"), parts)
 	}
 	parts['j'] = func() string { return g.pick("JOIN", "LEFT JOIN", "RIGHT JOIN") }
-	parts['r'] = func() string { return fill(g.pick("row_number() OVER ($p ORDER BY $O)", "rank() OVER ($p ORDER BY $k$d)", "dense_rank() OVER ($p ORDER BY $k$d)"), parts) }
-	parts['U'] = func() string { return g.pick("UNION", "UNION ALL", "EXCEPT", "EXCEPT ALL", "INTERSECT", "INTERSECT ALL") }
+	parts['r'] = func() string {
+		return fill(g.pick("row_number() OVER ($p ORDER BY $O)", "rank() OVER ($p ORDER BY $k$d)", "dense_rank() OVER ($p ORDER BY $k$d)"), parts)
+	}
+	parts['U'] = func() string {
+		return g.pick("UNION", "UNION ALL", "EXCEPT", "EXCEPT ALL", "INTERSECT", "INTERSECT ALL")
+	}
 	parts['G'] = func() string { return g.pick("ROLLUP", "CUBE", "GROUPING SETS") }
 	return fill(g.pick(
 		"SELECT $i AS k, $i AS v, $s AS s FROM $X WHERE $c",

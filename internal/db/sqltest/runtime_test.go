@@ -119,7 +119,9 @@ func TestReadersNeverSeeHalfATransaction(t *testing.T) {
 		})
 	}
 	for id := range 4 {
-		background(60, func(int) string { return fmt.Sprintf("UPDATE a SET n = n - 1 WHERE id = %d; INSERT INTO b VALUES (1)", id) })
+		background(60, func(int) string {
+			return fmt.Sprintf("UPDATE a SET n = n - 1 WHERE id = %d; INSERT INTO b VALUES (1)", id)
+		})
 	}
 	background(8, func(i int) string {
 		return fmt.Sprintf("CREATE OR REPLACE MATERIALIZED VIEW sum_b WITH (parallelism = %d) AS SELECT sum(n) FROM b", i+1)

@@ -166,6 +166,13 @@ type progress struct {
 }
 
 func (f *Follower) stream(ctx context.Context, from pglogrepl.LSN) error {
+	// A slot that fell behind max_slot_wal_keep_size stays, but is of no use. Servers before 13 lack the column.
+	lost, err := rowsOf(ctx, f.conn, "SELECT 1 FROM pg_catalog.pg_replication_slots s WHERE to_jsonb(s) ->> 'wal_status' = 'lost' AND slot_name = "+literal(f.Slot))
+	if err != nil {
+		return err
+	} else if len(lost) > 0 {
+		return ErrSlotLost
+	}
 	var names []string
 	for _, name := range f.Publications {
 		names = append(names, quoted(name))
