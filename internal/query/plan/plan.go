@@ -171,11 +171,18 @@ func (a *Aggregate) Inputs() []Node { return []Node{a.Input} }
 // Inputs implements Node.
 func (s *Sort) Inputs() []Node { return []Node{s.Input} }
 
-// Walk visits a node and all below it.
-func Walk(n Node, visit func(Node)) {
+// Walk visits a node and all below it. It enters a Shared once, since the paths to one can be exponentially many.
+func Walk(n Node, visit func(Node)) { walk(n, visit, map[*Shared]bool{}) }
+
+func walk(n Node, visit func(Node), seen map[*Shared]bool) {
+	if shared, ok := n.(*Shared); ok && seen[shared] {
+		return
+	} else if ok {
+		seen[shared] = true
+	}
 	visit(n)
 	for _, input := range n.Inputs() {
-		Walk(input, visit)
+		walk(input, visit, seen)
 	}
 }
 
