@@ -3,6 +3,7 @@
 // Invariants:
 //   - A statement commits wholly or not at all, and so does a transaction. Neither is answered before it is durable.
 //   - A query reads its tables and views at one position, which holds every write acknowledged before it began.
+//     A statement that writes, or follows a write of its transaction, may see tables at a later one than views.
 //   - A definition changes in a commit of its own. A materialized view enters the catalog only once it is built
 //     and checkpointed, and all that is built anew with it enters in the same commit.
 package session

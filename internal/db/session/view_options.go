@@ -51,7 +51,7 @@ func parseViewOptions(given sql.Options) (options viewOptions, err error) {
 				options.ttl, _ = types.ToGo(types.Interval, interval).(time.Duration)
 			}
 			if options.ttl < time.Second {
-				return options, types.Errorf(types.InvalidParameterValue, "ttl must be an interval of a second or more, such as '6 hours', not %q", value)
+				return options, types.Errorf(types.InvalidParameterValue, "ttl must be an interval of a second or more, without months or years, such as '6 hours', not %q", value)
 			}
 		case ttlTablesOption:
 			options.ttlTables = strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == ' ' })

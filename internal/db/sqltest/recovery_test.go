@@ -17,6 +17,7 @@ import (
 
 // jam sends a view into a step without end, and returns once a writer waits for it. The writer ends when the step does.
 func jam(t *testing.T) (r *Rig, writer *sync.WaitGroup) {
+	t.Parallel() // Most of the time goes to waiting.
 	r, writer = Open(t, db.Options{Memory: db.MinMemory, Manual: true}), new(sync.WaitGroup)
 	r.Exec(`CREATE TABLE t (n bigint); CREATE TABLE filler (s text);
 		CREATE MATERIALIZED VIEW endless AS SELECT count(*) FROM t, generate_series(1, n);
@@ -60,7 +61,7 @@ func TestTheLogIsKeptForACheckpointWhoseViewCannotRun(t *testing.T) {
 				r.Exec("CHECKPOINT")
 			}
 		}
-		r.Exec("CREATE MATERIALIZED VIEW IF NOT EXISTS v AS SELECT 1; INSERT INTO t VALUES (5)")
+		r.Exec("INSERT INTO t VALUES (5)")
 		r.Restart()
 		r.Exec("CHECKPOINT")
 		r.Options.Functions = functions
@@ -219,4 +220,20 @@ func TestViewsComeAndGoUnderWritesSpillsAndCheckpoints(t *testing.T) {
 		r.Crash()
 		r.Expect("TABLE v", r.Sorted(query)...)
 	}
+}
+
+func TestAStepWithoutEndDoesNotKeepTheDatabaseFromClosing(t *testing.T) {
+	r, writer := jam(t)
+	r.Must(r.DB.Close(t.Context()))
+	writer.Wait()
+}
+
+func TestAnAggregateOfCountlessCopiesOfARowCanBeStopped(t *testing.T) {
+	r := Open(t, db.Options{Manual: true})
+	r.Exec("CREATE TABLE t (x int); INSERT INTO t SELECT 1 FROM generate_series(1, 100000)")
+	r.ExpectError("SELECT string_agg(repeat('x', 1000 * a.x), '') FROM t a, t b", "53200")
+	r.Exec("SET statement_timeout = '200ms'")
+	const query = "SELECT approx_count_distinct(a.x) FROM t a, t b, t c"
+	r.ExpectError(query, types.QueryCanceled)
+	r.ExpectError("CREATE MATERIALIZED VIEW v AS "+query, types.QueryCanceled)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/weirdb/weir/internal/codec"
+	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/expr"
@@ -92,7 +93,7 @@ func newFeed(owner *aggregator, p *feedPlan) *feed {
 	if p.bags != nil {
 		f.bags = state.NewBags(p.bags)
 	}
-	f.filler.args = newVectors(len(p.call.Args))
+	f.filler.args, f.store = newVectors(len(p.call.Args)), n.store
 	f.reset()
 	return f
 }
@@ -156,7 +157,7 @@ func (f *feed) setBest(slot uint32, sortKey []byte) {
 
 // take feeds some rows of a batch, unless a distinct does that.
 func (f *feed) take(ctx context.Context, b *batch, picked []uint16) error {
-	if f.call.Distinct != nil {
+	if f.ctx = ctx; f.call.Distinct != nil {
 		return nil
 	}
 	picked, err := f.filter.apply(ctx, b, picked)
@@ -280,6 +281,9 @@ func (f *feed) refill(key state.Key) {
 type filler struct {
 	states, spare agg.States
 	args          []*column.Vector
+	// A join can give one row any weight. Copying it stops when the step's ctx ends, and fails the store.
+	ctx   context.Context
+	store *state.Store
 
 	input          agg.Input
 	flat, gathered []column.Scratch
@@ -310,10 +314,18 @@ func (f *filler) update(states agg.States, args []*column.Vector, slots []uint32
 		}
 		f.copies, f.copySlots = f.copies[:0], f.copySlots[:0]
 	}
+	before := states.Bytes()
 	for row, weight := range weights {
 		for range weight {
-			if f.copies, f.copySlots = append(f.copies, uint16(row)), append(f.copySlots, slots[row]); len(f.copies) == column.MaxRows {
-				drain()
+			if f.copies, f.copySlots = append(f.copies, uint16(row)), append(f.copySlots, slots[row]); len(f.copies) < column.MaxRows {
+				continue
+			}
+			if drain(); f.ctx.Err() != nil {
+				f.store.Fail(f.ctx.Err())
+				return
+			} else if states.Bytes()-before > state.MaxBytes {
+				f.store.Fail(fmt.Errorf("%w: repeated rows add more than %s to an aggregate", memory.ErrTooLarge, memory.Size(state.MaxBytes)))
+				return
 			}
 		}
 	}

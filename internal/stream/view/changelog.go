@@ -29,6 +29,8 @@ type changelog struct {
 	id         uint64
 	readers    atomic.Int32 // views
 	subscribed atomic.Bool
+	// columns marks those that other views read. Unless it is subscribed, it keeps no others.
+	columns atomic.Pointer[[]bool]
 	// detached says that the view no longer counts among the readers of others.
 	detached bool
 
@@ -54,6 +56,18 @@ func (e *ExpiredError) Error() string {
 }
 
 func (c *changelog) wanted() bool { return c.readers.Load() > 0 || c.subscribed.Load() }
+
+// include adds columns for a reader that has yet to take its snapshot. The caller holds the runtime's mutex.
+func (c *changelog) include(columns []int, width int) {
+	marked := make([]bool, width)
+	if before := c.columns.Load(); before != nil {
+		copy(marked, *before)
+	}
+	for _, at := range columns {
+		marked[at] = true
+	}
+	c.columns.Store(&marked)
+}
 
 func (c *changelog) key(position uint64) []byte {
 	return binary.BigEndian.AppendUint64(prefixOf(changelogPrefix, c.id), position)
@@ -130,6 +144,7 @@ type logEntry struct {
 	log      *changelog
 	position uint64
 	writes   bool
+	columns  []bool // nil for all
 
 	writer  *kv.Writer
 	batches uint32
@@ -139,7 +154,11 @@ type logEntry struct {
 
 func (c *changelog) begin(position uint64) logEntry {
 	// A view that restarts repeats steps that it has already logged.
-	return logEntry{log: c, position: position, writes: c.wanted() && position > c.through.Load()}
+	e := logEntry{log: c, position: position, writes: c.wanted() && position > c.through.Load()}
+	if columns := c.columns.Load(); columns != nil && !c.subscribed.Load() {
+		e.columns = *columns
+	}
+	return e
 }
 
 func (e *logEntry) emitter() flow.Emit {
@@ -150,7 +169,7 @@ func (e *logEntry) emitter() flow.Emit {
 		if e.writer == nil {
 			e.writer = e.log.disk.NewWriter()
 		}
-		e.buffer = appendChanges(e.buffer[:0], changes)
+		e.buffer = appendChanges(e.buffer[:0], changes, e.columns)
 		e.writer.Set(binary.BigEndian.AppendUint32(e.log.key(e.position), e.batches), e.buffer)
 		e.log.written.Add(int64(len(e.buffer)))
 		if e.batches, e.bytes = e.batches+1, e.bytes+len(e.buffer); e.bytes < maxEntryBytes {
@@ -207,8 +226,10 @@ func (c *changelog) read(after, through uint64, columns []int, visit func(positi
 		changes := readChanges(r, columns)
 		if err = r.Close(); err != nil || len(records.Key()) < len(first) {
 			err = objstore.Corrupt("the changelog of a view", "%v", err)
+		} else if position := binary.BigEndian.Uint64(records.Key()[len(first)-8:]); columns == nil && slices.Contains(changes.Vectors, nil) {
+			err = &ExpiredError{after, position, c.through.Load()} // It is from before the first subscriber.
 		} else {
-			err = visit(binary.BigEndian.Uint64(records.Key()[len(first)-8:]), changes)
+			err = visit(position, changes)
 		}
 	}
 	if closeErr := records.Close(); err == nil {
@@ -217,13 +238,15 @@ func (c *changelog) read(after, through uint64, columns []int, visit func(positi
 	return err
 }
 
-// appendChanges puts the length before each column, so that a reader can skip it.
-func appendChanges(dst []byte, changes *column.Changes) []byte {
+// appendChanges puts the length before each column, so that a reader can skip it. One that is left out has none.
+func appendChanges(dst []byte, changes *column.Changes, columns []bool) []byte {
 	dst = codec.AppendCount(codec.AppendCount(dst, changes.Rows), len(changes.Vectors))
 	var flat column.Scratch
-	for _, v := range changes.Vectors {
+	for at, v := range changes.Vectors {
 		start := len(dst) + 8
-		dst = column.AppendVector(binary.LittleEndian.AppendUint64(dst, 0), flat.Flatten(v))
+		if dst = binary.LittleEndian.AppendUint64(dst, 0); columns == nil || columns[at] {
+			dst = column.AppendVector(dst, flat.Flatten(v))
+		}
 		binary.LittleEndian.PutUint64(dst[start-8:], uint64(len(dst)-start))
 	}
 	if dst = codec.AppendBool(dst, changes.Weights != nil); changes.Weights != nil {
@@ -236,7 +259,7 @@ func readChanges(r *codec.Reader, columns []int) *column.Changes {
 	changes := &column.Changes{Rows: r.Index(column.MaxRows + 1)}
 	for at, n := 0, r.Count(); at < n && r.Err() == nil; at++ {
 		var v *column.Vector
-		if size := int(min(r.Uint64(), uint64(r.Remaining()))); columns == nil || slices.Contains(columns, at) {
+		if size := int(min(r.Uint64(), uint64(r.Remaining()))); size > 0 && (columns == nil || slices.Contains(columns, at)) {
 			v = column.ReadVector(r, changes.Rows)
 		} else {
 			r.Take(size)

@@ -8,10 +8,10 @@ import (
 	"time"
 )
 
-// How long one view may hold the stepper while it is being dropped, and while the database opens.
+// How long one view may hold the stepper while it is being dropped, and while the database opens or closes.
 const (
-	dropPatience  = time.Second
-	startPatience = 5 * time.Second
+	dropPatience = time.Second
+	longPatience = 5 * time.Second
 )
 
 var errInterrupted = errors.New("its step was interrupted, since it held up the database")
@@ -39,10 +39,15 @@ func (r *Runtime) occupy(ctx context.Context, v *view, work func(context.Context
 // GiveWay keeps some views from holding up writes until end is called, so that their drop can be committed.
 // One whose step is long restarts from its checkpoint, and catches up on its own.
 func (r *Runtime) GiveWay(ids []uint64) (end func()) {
-	return r.interruptAfter(dropPatience, func(id uint64) bool { return slices.Contains(ids, id) })
+	return r.watchSteps(dropPatience, func(o *occupant) {
+		if slices.Contains(ids, o.id) {
+			o.interrupt(errInterrupted)
+		}
+	})
 }
 
-func (r *Runtime) interruptAfter(patience time.Duration, chosen func(id uint64) bool) (end func()) {
+// watchSteps calls overdue, again and again, while one view holds the stepper for too long.
+func (r *Runtime) watchSteps(patience time.Duration, overdue func(*occupant)) (end func()) {
 	watch, stop := context.WithCancel(r.life)
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -52,8 +57,8 @@ func (r *Runtime) interruptAfter(patience time.Duration, chosen func(id uint64) 
 			case <-watch.Done():
 				return
 			}
-			if o := r.occupant.Load(); o != nil && chosen(o.id) && time.Since(o.since) > patience {
-				o.interrupt(errInterrupted)
+			if o := r.occupant.Load(); o != nil && time.Since(o.since) > patience {
+				overdue(o)
 			}
 		}
 	})

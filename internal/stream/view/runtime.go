@@ -169,7 +169,7 @@ func (r *Runtime) Start(ctx context.Context, events *table.Store, definitions []
 	r.published, r.restored = r.at, nil
 	r.working.Go(r.runSteps)
 	// The replay waits for room in the queue, and until it ends nobody can drop a view whose step has no end.
-	defer r.interruptAfter(startPatience, func(uint64) bool { return true })()
+	defer r.watchSteps(longPatience, func(o *occupant) { o.interrupt(errInterrupted) })()
 	if err := r.tables.Follow(ctx, r.at.Position, r.queue.addCommit); err != nil {
 		return fmt.Errorf("replay the log into views: %w", err)
 	}
@@ -297,10 +297,19 @@ func (r *Runtime) Drop(id uint64) {
 	}
 }
 
-// Close takes a last checkpoint, which leaves nothing to replay. The tables must have no more writers.
+// Close takes a last checkpoint, which leaves nothing to replay, unless a long step is in its way.
+// The tables must have no more writers.
 func (r *Runtime) Close(ctx context.Context) error {
 	defer r.Abandon()
-	return r.Checkpoint(ctx)
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	defer r.watchSteps(longPatience, func(*occupant) { giveUp(errInterrupted) })()
+	err := r.Checkpoint(ctx)
+	if err != nil && errors.Is(context.Cause(ctx), errInterrupted) {
+		r.options.Logger.Warn("a materialized view is in a long step, so the next start replays the log from the last checkpoint")
+		return nil
+	}
+	return err
 }
 
 // Abandon stops at once, as a crash would.

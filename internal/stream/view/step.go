@@ -142,7 +142,7 @@ func (v *view) apply(ctx context.Context, commit *relation.Commit, relieve func(
 	f, next := v.newFeeder(relieve), v.at.after(commit)
 	entry := v.log.begin(next.Position)
 	defer entry.abort()
-	f.operators.Changed = entry.emitter()
+	f.operators.Listen(entry.emitter(), entry.columns)
 	if next.Clock != v.at.Clock && v.readsClock {
 		err = f.moveClock(ctx, []int64{v.at.Clock, next.Clock}, []int64{-1, 1})
 	}

@@ -98,7 +98,11 @@ func newView(r *Runtime, definition Definition) *view {
 	sum := xxh3.HashString128(strings.Join(plan.Explain(v.Plan), "\n")).Bytes()
 	v.fingerprint = hex.EncodeToString(sum[:])
 	plan.Walk(v.Plan, func(n plan.Node) {
-		switch n.(type) {
+		switch n := n.(type) {
+		case *plan.Read:
+			if u := v.upstreamOf(n); u != nil && u.Broken == nil {
+				u.log.include(n.Columns, len(plan.Columns(u.Plan)))
+			}
 		case *plan.Events:
 			v.readsEvents = true
 		case *plan.Clock:
