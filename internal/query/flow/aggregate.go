@@ -183,7 +183,7 @@ func (w *aggregator) close(ctx context.Context, slot uint32) error {
 			return nil
 		}
 		records.Delete(key)
-		return w.out.put(ctx, -1, key.Bytes, before)
+		return w.out.put(ctx, -1, key.Bytes, len(w.plan.Keys), before)
 	}
 	if err := w.finish(key, slot, before); err != nil {
 		return err
@@ -202,11 +202,11 @@ func (w *aggregator) close(ctx context.Context, slot uint32) error {
 	if group.stored {
 		if bytes.Equal(before, w.results) {
 			return nil
-		} else if err := w.out.put(ctx, -1, key.Bytes, before); err != nil {
+		} else if err := w.out.put(ctx, -1, key.Bytes, len(w.plan.Keys), before); err != nil {
 			return err
 		}
 	}
-	return w.out.put(ctx, 1, key.Bytes, w.results)
+	return w.out.put(ctx, 1, key.Bytes, len(w.plan.Keys), w.results)
 }
 
 func (w *aggregator) finish(key state.Key, slot uint32, before []byte) error {

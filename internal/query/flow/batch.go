@@ -115,25 +115,27 @@ func (s *setting) readRow(row []byte, into []*column.Vector) []byte {
 	return rest
 }
 
-// put adds a row that is encoded in some parts.
-func (o *output) put(ctx context.Context, weight int64, parts ...[]byte) error {
-	if o.node.unheard != nil && o.node.unheard() {
+// put adds a row whose first columns are encoded in head, and the others in tail.
+func (o *output) put(ctx context.Context, weight int64, head []byte, headColumns int, tail []byte) error {
+	unheard := o.node.unheard
+	if o.node.tally != nil {
 		o.tallied, o.talliedWeight = o.tallied+1, o.talliedWeight+weight
 		return nil
 	}
-	into := o.vectors
-	for _, part := range parts {
-		for o.bytes += len(part); len(part) > 0 && len(into) > 0; into = into[1:] {
-			v, size := column.ReadKey(part)
-			if size == 0 {
-				return state.ErrDamaged
-			}
-			part = part[size:]
-			into[0].Append(v)
-		}
+	at, row := 0, head
+	if unheard != nil && !slices.Contains(unheard[:headColumns], false) {
+		at = headColumns
 	}
-	if len(into) > 0 {
-		return state.ErrDamaged
+	for o.bytes += len(head) + len(tail); at < len(o.vectors); at++ {
+		if at == headColumns {
+			row = tail
+		}
+		v, size := column.ReadKey(row)
+		if row = row[size:]; size == 0 {
+			return state.ErrDamaged
+		} else if unheard == nil || !unheard[at] {
+			o.vectors[at].Append(v)
+		}
 	}
 	return o.end(ctx, weight)
 }
@@ -158,6 +160,14 @@ func (o *output) flush(ctx context.Context) error {
 		return err
 	}
 	o.out.Changes = column.Changes{Rows: len(o.weights), Vectors: o.vectors, Weights: unlessOnes(o.weights)}
+	if o.node.unheard != nil {
+		o.out.Vectors = slices.Clone(o.vectors)
+	}
+	for at, unheard := range o.node.unheard {
+		if unheard {
+			o.out.Vectors[at] = column.Constant(column.Value{}, o.out.Rows)
+		}
+	}
 	err := o.node.send(ctx, o.worker, &o.out)
 	resetVectors(o.vectors)
 	o.weights, o.bytes = o.weights[:0], 0

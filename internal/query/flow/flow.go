@@ -71,8 +71,8 @@ type node struct {
 	// next takes the output, from one worker at a time.
 	next    func(ctx context.Context, b *batch) error
 	sending sync.Mutex
-	// unheard, if set, says whether the output need only be counted for now, which tally does.
-	unheard func() bool
+	// unheard marks the columns of the output that nothing reads for now. If nothing reads the rows at all, tally is set and counts them.
+	unheard []bool
 	tally   func(rows, weight int64)
 	tables  []*state.Table
 	meters  [MaxWorkers]meter

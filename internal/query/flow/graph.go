@@ -14,8 +14,7 @@ import (
 // After any error it is of no further use. Only Stats and Failures may be called during a step.
 type Graph struct {
 	setting
-	// Changed, if set, is lent each change to the result.
-	Changed Emit
+	changed Emit
 
 	nodes   []*node // each after its inputs
 	sources map[plan.Node]*source
@@ -29,8 +28,8 @@ func NewGraph(root plan.Node, store *state.Store) (*Graph, error) {
 	g.workers.Store(1)
 	sink := &node{setting: &g.setting, names: plan.Columns(root)}
 	err := g.add(root, nil, func(ctx context.Context, b *batch) error {
-		if g.Changed != nil {
-			if err := g.Changed(&b.Changes); err != nil {
+		if g.changed != nil {
+			if err := g.changed(&b.Changes); err != nil {
 				return err
 			}
 		}
@@ -41,6 +40,7 @@ func NewGraph(root plan.Node, store *state.Store) (*Graph, error) {
 	}
 	g.result = g.newResult(sink, root)
 	sink.op, g.nodes = g.result, append(g.nodes, sink)
+	g.Listen(nil, nil)
 	return g, nil
 }
 

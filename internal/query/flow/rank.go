@@ -359,7 +359,7 @@ func (w *ranker) sendDifference(ctx context.Context) (err error) {
 
 func (w *ranker) send(ctx context.Context, rows rankedRows, sign int64) error {
 	return w.spell(rows, &w.ranked, func(row []byte, weight int64) error {
-		return w.out.put(ctx, sign*weight, row)
+		return w.out.put(ctx, sign*weight, nil, 0, row)
 	})
 }
 

@@ -56,6 +56,10 @@ type result struct {
 	places []int
 	width  int
 
+	// source is the keeper's node, unless that is this one, and tally counts rows that it does not send.
+	source *node
+	tally  func(rows, weight int64)
+
 	router *router
 	rows   *state.Table
 }
@@ -66,9 +70,8 @@ func (g *Graph) newResult(n *node, root plan.Node) *result {
 	between := []*node{n}
 	for from := g.nodeOf(root); ; {
 		if k, keeps := from.op.(keeper); keeps {
-			r.keeper, r.width = k, len(from.names)
-			from.unheard = func() bool { return g.Changed == nil }
-			from.tally = func(rows, weight int64) {
+			r.keeper, r.width, r.source = k, len(from.names), from
+			r.tally = func(rows, weight int64) {
 				r.count.Add(weight)
 				for _, skipped := range between {
 					if skipped.meters[0].in.Add(rows); skipped != n {
@@ -148,6 +151,24 @@ func (r *result) push(ctx context.Context, _ int, b *batch) error {
 		}
 		return nil
 	})
+}
+
+// Listen lends changed, unless that is nil, each change to the result from now on. Columns that wanted
+// does not mark may hold nulls, unless it is nil. Call it between steps.
+func (g *Graph) Listen(changed Emit, wanted []bool) {
+	g.changed = changed
+	r := g.result
+	if r.source == nil {
+		return
+	}
+	if r.source.tally, r.source.unheard = nil, nil; changed == nil {
+		r.source.tally = r.tally
+	} else if wanted != nil {
+		r.source.unheard = slices.Repeat([]bool{true}, r.width)
+		for i, at := range r.places {
+			r.source.unheard[at] = r.source.unheard[at] && !wanted[i]
+		}
+	}
 }
 
 // Rows counts the rows of the result.

@@ -27,12 +27,15 @@ func (db *DB) Capture(note []byte) (*Checkpoint, error) {
 	if err := db.enter(); err != nil {
 		return nil, err
 	}
+	err := db.Writable()
+	if err == nil {
+		err = db.pebble.Flush() // It leaves little for the one that holds up writes.
+	}
 	db.writing.Lock()
 	defer db.writing.Unlock()
 	c := &Checkpoint{db: db, number: db.scratch.Add(1), note: bytes.Clone(note)}
 	c.folder = fmt.Sprintf("/capture-%d", c.number)
 	db.finders.reset() // Idle iterators pin files that compaction has replaced.
-	err := db.Writable()
 	if err == nil {
 		err = db.pebble.Flush()
 	}

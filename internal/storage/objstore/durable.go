@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 )
 
@@ -68,14 +69,22 @@ func (d *Dir) resetTempFolder() error {
 
 // writeTemp returns the path of a new synced file holding data.
 func writeTemp(folder string, parts [][]byte) (string, error) {
+	const writebackBytes = 512 << 10
 	file, err := os.CreateTemp(folder, "put-")
 	if err != nil {
 		return "", err
 	}
 	// The buffer gathers small parts, lets large ones through, and keeps the first error for Flush.
 	out := bufio.NewWriterSize(file, 16<<10)
+	unsent := 0
 	for _, part := range parts {
-		_, _ = out.Write(part)
+		for piece := range slices.Chunk(part, writebackBytes) {
+			_, _ = out.Write(piece)
+			if unsent += len(piece); unsent >= writebackBytes {
+				startWriteback(file)
+				unsent = 0
+			}
+		}
 	}
 	if err = out.Flush(); err == nil {
 		err = file.Sync()

@@ -171,7 +171,7 @@ func (v *view) apply(ctx context.Context, commit *relation.Commit, relieve func(
 func (f *feeder) applyRead(ctx context.Context, source *plan.Read, commit *relation.Commit) error {
 	emit := f.emitter(ctx, source)
 	if u := f.upstreamOf(source); u != nil {
-		return u.log.read(commit.Position-1, commit.Position, source.Columns, func(_ uint64, changes *column.Changes) error {
+		return u.log.read(commit.Position-1, commit.Position, append([]int{}, source.Columns...), func(_ uint64, changes *column.Changes) error {
 			return emit(changes.Pick(source.Columns))
 		})
 	}
