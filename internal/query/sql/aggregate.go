@@ -50,8 +50,15 @@ func (s *scope) aggregateFilter(n *pg.Node) *expr.Expr {
 	return expr.And(s.condition(n, "FILTER"))
 }
 
-func (s *scope) sortKeys(list []*pg.Node) []plan.SortKey {
-	return mapList(list, func(n *pg.Node) plan.SortKey { return s.sortKey(n.GetSortBy(), s.expr(n.GetSortBy().Node)) })
+func (s *scope) sortKeys(list []*pg.Node, bind func(*pg.Node) typed) (keys []plan.SortKey) {
+	for _, n := range list {
+		if by := n.GetSortBy(); by.Node.GetRowExpr() != nil {
+			keys = append(keys, s.rowKeys(by)...)
+		} else {
+			keys = append(keys, s.sortKey(by, bind(by.Node)))
+		}
+	}
+	return keys
 }
 
 // aggregateCall adds a call to the innermost query whose columns it reads.
@@ -60,16 +67,21 @@ func (s *scope) aggregateCall(c *callee) typed {
 	s.level.within.aggregate = true
 	var a builtin.Aggregation
 	var order []plan.SortKey
-	if c.name.Name == "count" && len(c.Args) == 1 && c.Args[0].GetRowExpr() != nil && len(c.AggOrder) == 0 {
-		// A row is never null, so only DISTINCT looks at its values.
+	var row composite
+	isRow := false
+	if c.name.Name == "count" && len(c.Args) == 1 && len(c.AggOrder) == 0 {
+		row, isRow = s.composite(c.Args[0])
+	}
+	if isRow {
+		// A row of nulls is not null, so only DISTINCT looks at its values.
 		a = built(s.env.Aggregate("count", nil))
-		a.Coerced = s.row(c.Args[0])
+		a.Coerced = valuesOf(row.fields)
 	} else if args := s.arguments(c); c.AggWithinGroup {
 		a, order = s.orderedSet(c, args)
 	} else {
-		a, order = s.aggregation(c, args), s.sortKeys(c.AggOrder)
+		a, order = s.aggregation(c, args), s.sortKeys(c.AggOrder, s.expr)
 	}
-	made := plan.Call{Func: a.Func, Args: a.Args, Filter: s.aggregateFilter(c.AggFilter)}
+	made := plan.Call{Func: a.Func, Args: a.Args, Filter: expr.And(s.aggregateFilter(c.AggFilter), s.present(row))}
 	s.level.within = outer
 	if c.AggDistinct {
 		made.Distinct = mapList(a.Coerced, s.key)
@@ -78,7 +90,7 @@ func (s *scope) aggregateCall(c *callee) typed {
 		order = mapList(made.Distinct, func(e *expr.Expr) plan.SortKey { return plan.SortKey{Expr: e} })
 	}
 	made.Order = order
-	owner := s.level.owning(optimize.Exprs(&plan.Aggregate{Calls: []plan.Call{made}}))
+	owner := s.level.owning(append(optimize.Exprs(&plan.Aggregate{Calls: []plan.Call{made}}), exprsOf(valuesOf(row.fields))...))
 	switch {
 	case owner.within.aggregate:
 		s.fail(c.Location, types.GroupingError, "aggregate function calls cannot be nested")

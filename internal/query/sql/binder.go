@@ -58,7 +58,7 @@ func newBinder(source *Parsed, scope Scope) *binder {
 	if scope.Zone == nil {
 		scope.Zone = time.UTC
 	}
-	return &binder{Scope: scope, env: builtin.Env{Zone: scope.Zone}, source: source, textFields: map[string]*Column{}}
+	return &binder{Scope: scope, env: builtin.Env{Zone: scope.Zone, Now: scope.Now}, source: source, textFields: map[string]*Column{}}
 }
 
 // raised carries an error up to an exported function.
@@ -101,10 +101,23 @@ func (b *binder) fail(location int32, code, format string, args ...any) {
 	raise(b.errorAt(location, code, format, args...))
 }
 
+// alternatives tells what to do about the things that are most often missed.
+var alternatives = map[string]string{
+	"CREATE INDEX":       "A primary key serves lookups, and a materialized view indexes what it joins and groups by. To keep a slow query's answer ready, make it one.",
+	"UNIQUE":             "A table has one key. Make these columns its PRIMARY KEY, or leave the constraint out.",
+	"a foreign key":      "Leave it out. Joins do not need one.",
+	"ALTER TABLE":        "Create a table with the new columns, and fill it with INSERT ... SELECT.",
+	"SELECT INTO":        "Use CREATE TABLE ... AS SELECT.",
+	"a generated column": "Compute it in a view or a materialized view.",
+	"a recursive query":  "Use generate_series for a sequence, or a join for each level of a tree.",
+}
+
 // refuse fails if a statement uses something that Weir lacks.
 func (b *binder) refuse(used bool, location int32, what string) {
 	if used {
-		b.fail(location, types.FeatureNotSupported, "%s is not supported", what)
+		err := b.errorAt(location, types.FeatureNotSupported, "%s is not supported", what)
+		err.Hint = alternatives[what]
+		raise(err)
 	}
 }
 
@@ -141,8 +154,16 @@ func (b *binder) expand(what string, location int32, bind func()) {
 	}
 	b.spend()
 	b.expanding = append(b.expanding, what)
+	defer b.keepsText()()
 	bind()
 	b.expanding = b.expanding[:len(b.expanding)-1]
+}
+
+// keepsText refuses 'today' and its like until undo is called. Text that is kept is bound again on other days.
+func (b *binder) keepsText() (undo func()) {
+	now := b.env.Now
+	b.env.Now = time.Time{}
+	return func() { b.env.Now = now }
 }
 
 // spend counts one more part of the plan.

@@ -75,6 +75,7 @@ func (b *binder) wholeQuery(node *pg.Node) *Query { return b.finished(b.top().qu
 
 func (b *binder) maintainedQuery(node *pg.Node) *Query {
 	b.maintained, b.stored = true, true
+	defer b.keepsText()()
 	q := b.top().query(node)
 	q.order = nil // A view's rows have none.
 	return b.finished(q)

@@ -37,6 +37,7 @@ func (b *binder) createTable(n *pg.CreateStmt) *CreateTable {
 	b.refuse(len(n.InhRelations) > 0 || n.Partspec != nil, nowhere, "inheritance or partitioning")
 	b.refuse(n.OfTypename != nil, nowhere, "CREATE TABLE OF a type")
 	b.checkStorage(n.Tablespacename, n.AccessMethod, n.Oncommit)
+	defer b.keepsText()()
 	t := &CreateTable{Name: b.newName(n.Relation), IfNotExists: n.IfNotExists, Options: b.options(n.Options)}
 	for _, node := range n.TableElts {
 		b.refuse(node.GetTableLikeClause() != nil, nowhere, "LIKE in CREATE TABLE")
@@ -200,6 +201,7 @@ func (b *binder) createAs(n *pg.CreateTableAsStmt) Statement {
 func (b *binder) createView(n *pg.ViewStmt) *CreateView {
 	b.refuse(len(n.Options) > 0 || n.WithCheckOption > pg.ViewCheckOption_NO_CHECK_OPTION, nowhere, "an option for a view")
 	b.Params, b.paramTypes, b.stored = nil, nil, true
+	defer b.keepsText()()
 	view := &CreateView{b.newName(n.View), n.Replace, b.definition(n.View), b.nameColumns(b.wholeQuery(n.Query), n.Aliases)}
 	if old := must(b.Catalog.Relation(view.Name.Schema, view.Name.Name)); n.Replace && old != nil &&
 		slices.ContainsFunc(b.all.Relations, func(r *Relation) bool { return r.Schema == old.Schema && r.Name == old.Name }) {

@@ -261,7 +261,13 @@ func (s *scope) caseExpr(n *pg.CaseExpr) typed {
 }
 
 func (s *scope) nullTest(n *pg.NullTest) typed {
-	return boolean(call(expr.AndFunc, mapList(s.row(n.Arg), func(value typed) *expr.Expr {
+	c, isRow := s.composite(n.Arg)
+	values := valuesOf(c.fields)
+	if !isRow {
+		values = s.row(n.Arg)
+	}
+	s.refuse(len(values) == 0, n.Location, "a row without values")
+	return boolean(call(expr.AndFunc, mapList(values, func(value typed) *expr.Expr {
 		return negatedIf(n.Nulltesttype == pg.NullTestType_IS_NOT_NULL, s.builtin("is null", n.Location, value).Expr).Expr
 	})...))
 }
@@ -270,23 +276,6 @@ func (s *scope) booleanTest(n *pg.BooleanTest) typed {
 	spelled := strings.ReplaceAll(n.Booltesttype.String(), "_", " ")
 	test := strings.NewReplacer(" not", "", "unknown", "null").Replace(strings.ToLower(spelled))
 	return negatedIf(strings.Contains(spelled, " NOT "), s.builtin(test, n.Location, s.coerced(n.Arg, types.Bool, spelled)).Expr)
-}
-
-func (s *scope) subscripts(n *pg.A_Indirection) typed {
-	value, location := s.expr(n.Arg), locate(n.Arg)
-	for _, part := range n.Indirection {
-		index := part.GetAIndices()
-		s.refuse(index == nil, location, "a field of a composite value")
-		s.refuse(index.IsSlice, location, "a slice of an array")
-		if value.Type == types.JSONB {
-			value = s.operator("->", location, value, s.expr(index.Uidx))
-		} else if _, ok := value.Type.Element(); ok {
-			value = s.builtin("subscript", location, value, s.coerced(index.Uidx, types.Int4, "a subscript"))
-		} else {
-			s.fail(location, types.DatatypeMismatch, "cannot subscript type %s because it does not support subscripting", value.Type)
-		}
-	}
-	return value
 }
 
 func (b *binder) checkCollation(n *pg.CollateClause) {

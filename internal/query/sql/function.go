@@ -94,29 +94,32 @@ func (s *scope) checkPlain(c *callee) {
 	}
 }
 
-var (
-	// rowFunctions take a whole row, as an object.
-	rowFunctions   = []string{"to_json", "to_jsonb", "row_to_json", "json_agg", "jsonb_agg"}
-	intervalFields = []string{"years", "months", "weeks", "days", "hours", "mins", "secs"}
-)
+// argumentNames has those of the built-in functions that PostgreSQL names.
+var argumentNames = map[string][]string{
+	"make_interval":    {"years", "months", "weeks", "days", "hours", "mins", "secs"},
+	"make_date":        {"year", "month", "day"},
+	"make_time":        {"hour", "min", "sec"},
+	"make_timestamp":   {"year", "month", "mday", "hour", "min", "sec"},
+	"make_timestamptz": {"year", "month", "mday", "hour", "min", "sec", "timezone"},
+	"jsonb_set":        {"jsonb_in", "path", "replacement", "create_if_missing"},
+	"jsonb_insert":     {"jsonb_in", "path", "replacement", "insert_after"},
+}
 
 // arguments binds those of a call, and puts the named ones in their places.
 func (s *scope) arguments(c *callee) []typed {
-	if len(c.Args) == 1 && slices.Contains(rowFunctions, c.name.Name) {
-		if object, ok := s.rowObject(c.Args[0]); ok {
-			return []typed{object}
-		}
-	}
 	first := slices.IndexFunc(c.Args, func(n *pg.Node) bool { return n.GetNamedArgExpr() != nil })
-	if first < 0 {
+	if first < 0 && takesRows(c.name.Name) && c.mayBeBuiltIn() {
+		return mapList(c.Args, s.jsonArgument)
+	} else if first < 0 {
 		return s.exprs(c.Args)
 	}
-	args, names := s.exprs(c.Args[:first]), intervalFields
-	withDefaults := c.name.Name == "make_interval"
-	if !withDefaults {
+	args, names := s.exprs(c.Args[:first]), argumentNames[c.name.Name]
+	if names == nil {
 		at := slices.IndexFunc(c.overloads, func(f *Function) bool { return len(f.Args) == len(c.Args) })
 		s.refuse(at < 0, c.Location, "naming the arguments of "+c.name.String())
 		names = mapList(c.overloads[at].Args, func(arg types.Column) string { return arg.Name })
+	} else if c.name.Name != "make_interval" { // whose arguments are all zero by default
+		names = names[:min(len(names), len(c.Args))]
 	}
 	args = append(args, make([]typed, max(len(names)-first, 0))...)
 	for _, node := range c.Args[first:] {
@@ -136,25 +139,6 @@ func (s *scope) arguments(c *callee) []typed {
 		}
 	}
 	return args
-}
-
-// rowObject makes a jsonb object of the row of a table, if an expression names one.
-func (s *scope) rowObject(n *pg.Node) (typed, bool) {
-	columns, ok := s.star(n)
-	if name := bareName(n); name != "" {
-		it, _ := s.itemNamed(name)
-		if _, isColumn := s.find(s.items, name, false, locate(n)); it != nil && !isColumn {
-			columns, ok = it.columns, true
-		}
-	}
-	if !ok {
-		return typed{}, false
-	}
-	var args []typed
-	for _, c := range columns {
-		args = append(args, text(c.name, types.Text), c.typed)
-	}
-	return s.builtin("jsonb_build_object", locate(n), args...), true
 }
 
 // resolve tries the built-in function, and then the catalog's. For one of those it returns the arguments, cast.

@@ -32,6 +32,12 @@ func (s *scope) join(n *pg.JoinExpr, before []*item) source {
 	if n.Quals != nil {
 		condition = s.in(onClause).seeing(items).condition(n.Quals, "JOIN/ON")
 	}
+	if kind == plan.RightJoin || kind == plan.FullJoin {
+		left = s.nullable(left)
+	}
+	if kind == plan.LeftJoin || kind == plan.FullJoin {
+		right = s.nullable(right)
+	}
 	rest := slices.DeleteFunc(slices.Concat(ofLeft.columns, ofRight.columns), func(c output) bool { return slices.Contains(using, c.name) })
 	joined := &item{columns: slices.Concat(merged, rest), fields: slices.Concat(ofLeft.fields, ofRight.fields)}
 	for _, it := range items {

@@ -28,6 +28,9 @@ func nameFrom(node *pg.Node) (name string, firm bool) {
 	case *pg.FuncCall:
 		return last(n.Funcname), true
 	case *pg.A_Indirection:
+		if field := n.Indirection[0].GetString_(); field != nil {
+			return field.Sval, true
+		}
 		return nameFrom(n.Arg)
 	case *pg.CollateClause:
 		return nameFrom(n.Arg)

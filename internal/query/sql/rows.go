@@ -114,7 +114,11 @@ func (b *binder) cellValue(text string, kind tokenKind, target Column) (_ column
 	var value typed
 	switch {
 	case kind == stringToken:
-		return types.Parse(target.Type, strings.ReplaceAll(text[1:len(text)-1], "''", "'"), b.env.Zone)
+		text = strings.ReplaceAll(text[1:len(text)-1], "''", "'")
+		if v, err := types.Parse(target.Type, text, b.env.Zone); err == nil || target.Type.Category() != 'D' {
+			return v, err
+		}
+		value = literal(column.StringValue(text), types.Unknown) // It may be 'now' or 'today'.
 	case kind == wordToken && text[0]|0x20 == 'n':
 		return column.Value{}, nil
 	case kind == wordToken && target.Type == types.Bool:

@@ -42,7 +42,8 @@ type level struct {
 	windows    map[string]*pg.WindowDef
 	aggregates []plan.Call
 	groupings  []groupingCall
-	repeats    map[string]string // the column of each aggregate, window and set-returning call, by its text
+	repeats    map[string]string   // the column of each aggregate and window call, by its text
+	sets       map[string][]output // the columns of each set-returning call, likewise
 }
 
 type enclosure struct{ aggregate, window bool }
@@ -74,6 +75,8 @@ type item struct {
 	// fields give columns of event tables that the catalog did not list.
 	fields []func(name string) typed
 	key    []typed
+	// witness gives a column that is null only where an outer join found no row. It is nil outside such a join.
+	witness func() typed
 }
 
 // output is a named value.
@@ -98,6 +101,7 @@ func (s *scope) nested() *scope {
 	}
 	return &scope{binder: s.binder, parent: s, function: s.function, level: &level{
 		outer: outer, labels: map[string]string{}, usedAt: map[string]int32{}, steps: map[string]*step{}, repeats: map[string]string{},
+		sets: map[string][]output{},
 	}}
 }
 
@@ -267,10 +271,12 @@ func suggesting(err *types.Error, name string, candidates []string) *types.Error
 	return err
 }
 
-// star returns the columns for * or table.*, and false for any other expression.
+// star returns the columns for *, table.* or (row).*, and false for any other expression.
 func (s *scope) star(n *pg.Node) (columns []output, ok bool) {
 	ref := n.GetColumnRef()
-	if ref == nil {
+	if parts := n.GetAIndirection().GetIndirection(); len(parts) == 1 && parts[0].GetAStar() != nil {
+		return s.fieldsOf(n.GetAIndirection().Arg), true
+	} else if ref == nil {
 		return nil, false
 	}
 	table, name := s.reference(ref)
@@ -283,7 +289,7 @@ func (s *scope) star(n *pg.Node) (columns []output, ok bool) {
 		if it, owner = s.itemNamed(table); it == nil {
 			s.failOnTable(table, ref.Location)
 		}
-		columns = slices.Clone(it.columns)
+		columns = it.columns
 	case len(s.items) == 0:
 		s.fail(ref.Location, types.SyntaxError, "SELECT * with no tables specified is not valid")
 	default:
@@ -293,10 +299,11 @@ func (s *scope) star(n *pg.Node) (columns []output, ok bool) {
 			}
 		}
 	}
-	for i, c := range columns {
-		columns[i].typed, columns[i].location = owner.use(c.typed, ref.Location), ref.Location
-	}
-	return columns, true
+	return owner.useAll(columns, ref.Location), true
+}
+
+func (s *scope) useAll(columns []output, location int32) []output {
+	return mapList(columns, func(c output) output { return output{c.name, s.use(c.typed, location), location} })
 }
 
 // owning returns the innermost level that makes a column that these read, or else this one.

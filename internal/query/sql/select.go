@@ -191,16 +191,17 @@ func (s *scope) orderAndDistinct(n *pg.SelectStmt, sel *selection) {
 	}
 	for _, node := range n.SortClause {
 		by := node.GetSortBy()
-		key := s.sortKey(by, bind(by.Node, "ORDER BY"))
-		switch {
-		case slices.ContainsFunc(sel.order, func(k plan.SortKey) bool { return expr.Same(k.Expr, key.Expr) }):
-			continue
-		case plain && !slices.ContainsFunc(allowed, sameAs(key.Expr)):
-			s.fail(locate(by.Node), types.InvalidColumnReference, "for SELECT DISTINCT, ORDER BY expressions must appear in select list")
-		case len(sel.order) < len(sel.distinctOn) && !slices.ContainsFunc(sel.distinctOn, sameAs(key.Expr)):
-			s.fail(locate(n.DistinctClause[0]), types.InvalidColumnReference, "SELECT DISTINCT ON expressions must match initial ORDER BY expressions")
+		for _, key := range s.sortKeys([]*pg.Node{node}, func(n *pg.Node) typed { return bind(n, "ORDER BY") }) {
+			switch {
+			case slices.ContainsFunc(sel.order, func(k plan.SortKey) bool { return expr.Same(k.Expr, key.Expr) }):
+				continue
+			case plain && !slices.ContainsFunc(allowed, sameAs(key.Expr)):
+				s.fail(locate(by.Node), types.InvalidColumnReference, "for SELECT DISTINCT, ORDER BY expressions must appear in select list")
+			case len(sel.order) < len(sel.distinctOn) && !slices.ContainsFunc(sel.distinctOn, sameAs(key.Expr)):
+				s.fail(locate(n.DistinctClause[0]), types.InvalidColumnReference, "SELECT DISTINCT ON expressions must match initial ORDER BY expressions")
+			}
+			sel.order = append(sel.order, key)
 		}
-		sel.order = append(sel.order, key)
 	}
 }
 

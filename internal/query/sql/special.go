@@ -26,6 +26,11 @@ func (s *scope) special(c *callee, args []typed) (typed, bool) {
 		return s.now(c.Location), true
 	case len(args) == 1 && name == "age":
 		return s.builtin(name, c.Location, s.cast(s.now(c.Location), types.Date, builtin.Explicit, c.Location), args[0]), true
+	case len(args) == 1 && name == "row_to_json" && c.Args[0].GetRowExpr() != nil:
+		return args[0], true
+	case len(args) == 1 && name == "row_to_json":
+		_, isRow := s.composite(c.Args[0])
+		return args[0], isRow
 	case len(args) == 1 && name == "pg_typeof":
 		return integer(int64(args[0].Type.OID), types.RegType), true
 	case len(args) == 0 && name == "random":
@@ -155,8 +160,13 @@ func (b *binder) shiftsEvenly(shift typed) bool {
 	if !b.zoneIsFixed() {
 		fields = append(fields, "day")
 	}
-	return err == nil && !slices.ContainsFunc(fields, func(field string) bool {
-		v, _ := b.builtin("date_part", nowhere, text(field, types.Text), shift).Expr.AsLiteral()
+	return err == nil && !b.hasField(shift, fields...)
+}
+
+// hasField reports whether any of these fields of a constant interval is not zero.
+func (b *binder) hasField(interval typed, fields ...string) bool {
+	return slices.ContainsFunc(fields, func(field string) bool {
+		v, _ := b.builtin("date_part", nowhere, text(field, types.Text), interval).Expr.AsLiteral()
 		return v.Float() != 0
 	})
 }

@@ -80,6 +80,12 @@ func (s *scope) addSet(q *query, location int32) {
 
 // setCall binds a set-returning function outside FROM.
 func (s *scope) setCall(c *callee) typed {
+	columns := s.setColumns(c)
+	s.refuse(len(columns) != 1, c.Location, "a function of several columns outside FROM, without .* or a column's name after it,")
+	return columns[0].typed
+}
+
+func (s *scope) setColumns(c *callee) []output {
 	if l := s.level; l.within.aggregate || l.within.window {
 		s.fail(c.Location, types.FeatureNotSupported, "aggregate and window function calls cannot contain set-returning function calls")
 	} else if !l.clause.sets {
@@ -87,24 +93,23 @@ func (s *scope) setCall(c *callee) typed {
 	}
 	args := s.arguments(c)
 	q := s.tableCall(c, args)
-	s.refuse(len(q.outputs) != 1, c.Location, "a function of several columns outside FROM")
 	key := spellCall(c.name.String(), typesOf(args)) + expr.Join(exprsOf(args))
-	if s.level.repeats[key] == "" {
-		s.level.repeats[key] = q.outputs[0].Expr.Columns()[0]
+	if s.level.sets[key] == nil {
+		s.level.sets[key] = q.outputs
 		s.addSet(q, c.Location)
 	}
-	return columnOf(s.level.repeats[key], q.outputs[0].Type)
+	return s.level.sets[key]
 }
 
 func (s *scope) fromFunction(n *pg.RangeFunction, before []*item) source {
 	var calls []*pg.Node
 	for _, entry := range n.Functions {
 		parts := entry.GetList().Items
-		s.refuse(len(n.Coldeflist) > 0 || parts[1].GetNode() != nil, locate(parts[0]), "a list of column definitions")
+		s.refuse(len(n.Coldeflist) > 0 && len(n.Functions) > 1 || parts[1].GetNode() != nil, locate(parts[0]), "a list of column definitions in ROWS FROM")
 		calls = append(calls, parts[0])
 	}
 	name, location := columnName(calls[0]), locate(calls[0])
-	if first := calls[0].GetFuncCall(); first != nil && len(calls) == 1 && windowTables[name] != "" {
+	if first := calls[0].GetFuncCall(); first != nil && len(calls) == 1 && n.Coldeflist == nil && windowTables[name] != "" {
 		if c := s.callee(first); c.mayBeBuiltIn() && c.overloads == nil {
 			s.refuse(n.Ordinality, location, "WITH ORDINALITY after "+name)
 			return s.windowTable(c, n.Alias, before)
@@ -113,6 +118,12 @@ func (s *scope) fromFunction(n *pg.RangeFunction, before []*item) source {
 
 	within := s.in(fromClause).seeing(before).nested().in(fromClause)
 	q := &query{}
+	if len(n.Coldeflist) > 0 {
+		if n.Ordinality {
+			s.fail(location, types.SyntaxError, "WITH ORDINALITY cannot be used with a column definition list")
+		}
+		q, calls = within.records(calls[0], n.Coldeflist), nil
+	}
 	for _, node := range calls {
 		parts := within.functionRows(node, len(calls) == 1)
 		for _, part := range parts {

@@ -95,7 +95,7 @@ func (s *scope) windowCall(c *callee) typed {
 	} else {
 		def = s.completed(def)
 	}
-	window := &plan.Over{Partition: mapList(s.exprs(def.PartitionClause), s.key)}
+	window := &plan.Over{Partition: mapList(slices.Concat(mapList(def.PartitionClause, s.rowOrValue)...), s.key)}
 	if frame := s.frame(def, window); made.Func.UsesFrame() {
 		made.Frame = frame
 	}
@@ -183,7 +183,7 @@ func (s *scope) frame(def *pg.WindowDef, window *plan.Over) (frame plan.Frame) {
 		measured = s.measurable(s.expr(by.Node), def.Location)
 		window.Order = []plan.SortKey{s.sortKey(by, measured)}
 	} else {
-		window.Order = s.sortKeys(def.OrderClause)
+		window.Order = s.sortKeys(def.OrderClause, s.expr)
 	}
 	bound := func(shift int, offset *pg.Node) (b plan.FrameBound) {
 		preceding := has(startPreceding << shift)

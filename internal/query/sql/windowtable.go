@@ -16,7 +16,7 @@ import (
 
 // windowTables has the arguments of each function that adds windows to the rows of a table.
 var windowTables = map[string]string{
-	"tumble": "table, time, size", "hop": "table, time, slide, size",
+	"tumble": "table, time, size [, offset]", "hop": "table, time, slide, size [, offset]",
 	"session": "table, time, gap, key...", "count_window": "table, time, n, key...",
 }
 
@@ -28,8 +28,12 @@ type windowing struct {
 
 func (s *scope) windowTable(c *callee, alias *pg.Alias, before []*item) source {
 	name, usage := c.name.Name, windowTables[c.name.Name]
+	least := 3
+	if name == "hop" {
+		least++
+	}
 	keyed := strings.HasSuffix(usage, "...")
-	if least := strings.Count(strings.TrimSuffix(usage, ", key..."), ",") + 1; len(c.Args) < least || len(c.Args) > least && !keyed {
+	if len(c.Args) < least || len(c.Args) > least+1 && !keyed {
 		s.fail(c.Location, types.UndefinedFunction, "wrong number of arguments: it is %s(%s)", name, usage)
 	}
 	s.checkPlain(c)
@@ -42,6 +46,11 @@ func (s *scope) windowTable(c *callee, alias *pg.Alias, before []*item) source {
 		s.fail(locate(c.Args[0]), types.WrongObjectType, "the first argument of %s must be a table or a subquery", name)
 	}
 	within := s.in(fromClause).seeing(rows.items)
+	if alias != nil { // The arguments may use either name.
+		aliased := *rows.items[0]
+		aliased.name, aliased.qualified = alias.Aliasname, true
+		within.items = []*item{rows.items[0], &aliased}
+	}
 	args := within.exprs(c.Args[1:])
 	at := s.resolved(args[0])
 	if at.Type.Category() != 'D' && name != "count_window" || at.Type.Base() == types.Time {
@@ -50,6 +59,11 @@ func (s *scope) windowTable(c *callee, alias *pg.Alias, before []*item) source {
 		at = s.cast(at, types.Timestamp, builtin.Implicit, c.Location)
 	}
 	length := func(i int, t types.Type) typed { return s.positive(args[i], t, name, locate(c.Args[i+1])) }
+	var offset typed
+	if !keyed && len(c.Args) > least {
+		offset = s.windowOffset(args[least-1], locate(c.Args[least]))
+		at = evenly(at, "-", offset)
+	}
 	var w windowing
 	switch name {
 	case "tumble":
@@ -60,6 +74,9 @@ func (s *scope) windowTable(c *callee, alias *pg.Alias, before []*item) source {
 		w = s.session(at, length(1, types.Interval), mapList(args[2:], s.key), c.Location)
 	default:
 		w = s.countWindow(at, length(1, types.Int8), mapList(args[2:], s.key), c.Location)
+	}
+	if offset.Expr != nil {
+		w = s.shifted(w, offset)
 	}
 	it := rows.items[0]
 	it.columns = append(slices.DeleteFunc(it.columns, func(old output) bool {
@@ -79,6 +96,28 @@ func (s *scope) positive(arg typed, t types.Type, name string, location int32) t
 	return arg
 }
 
+// evenly moves a time by the same amount, whatever the zone's days are.
+func evenly(at typed, op string, by typed) typed {
+	return built(builtin.Env{Zone: time.UTC}.Operator(op, at, by))
+}
+
+func (s *scope) windowOffset(arg typed, location int32) typed {
+	arg = s.cast(arg, types.Interval, builtin.Implicit, location)
+	if s.constant(arg, "the offset of a window", location).IsNull() || !s.describing && s.hasField(arg, "year", "month") {
+		s.fail(location, types.InvalidParameterValue, "the offset of a window must not be null or have months")
+	}
+	return arg
+}
+
+// shifted moves the bounds of windows.
+func (b *binder) shifted(w windowing, offset typed) windowing {
+	start, end, columns := b.bounds(w.columns[0].Type)
+	first, after := evenly(w.columns[0].typed, "+", offset), evenly(w.columns[1].typed, "+", offset)
+	return windowing{columns, func(input plan.Node) plan.Node {
+		return optimize.Extend(w.add(input), plan.Named{Name: start, Expr: first.Expr}, plan.Named{Name: end, Expr: after.Expr})
+	}}
+}
+
 // bounds names window_start and window_end.
 func (b *binder) bounds(t types.Type) (start, end string, columns []output) {
 	start, end = b.name("window_start"), b.name("window_end")
@@ -88,8 +127,7 @@ func (b *binder) bounds(t types.Type) (start, end string, columns []output) {
 func (b *binder) tumble(at, size typed, location int32) windowing {
 	first := b.builtin("tumble start", location, at, size)
 	start, end, columns := b.bounds(first.Type)
-	// Windows are equally long, whatever the zone's days are.
-	after := built(builtin.Env{Zone: time.UTC}.Operator("+", columnOf(start, first.Type), size))
+	after := evenly(columnOf(start, first.Type), "+", size)
 	return windowing{columns, func(input plan.Node) plan.Node {
 		return optimize.Extend(optimize.Extend(input, plan.Named{Name: start, Expr: first.Expr}), plan.Named{Name: end, Expr: after.Expr})
 	}}

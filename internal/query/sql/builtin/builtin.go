@@ -34,6 +34,8 @@ type Typed struct {
 // Env is the settings on which the meaning of a call depends.
 type Env struct {
 	Zone *time.Location // nil for UTC; one that types.LoadZone cannot find by its name must have a fixed offset
+	// Now is what literals such as 'today' count from. Where it is zero they are refused.
+	Now time.Time
 }
 
 func (e Env) zoneName() string {

@@ -129,7 +129,7 @@ func TestAKeyRestoresAnEqualValue(t *testing.T) {
 }
 
 func TestAZoneWithoutAKnownNameKeepsItsOffset(t *testing.T) {
-	shown, err := Env{time.FixedZone("here", -90*60)}.Cast(literal(integer(0), types.TimestampTZ), types.Text, Explicit)
+	shown, err := Env{Zone: time.FixedZone("here", -90*60)}.Cast(literal(integer(0), types.TimestampTZ), types.Text, Explicit)
 	if v, _ := shown.Expr.AsLiteral(); err != nil || v.Text() != "1969-12-31 22:30:00-01:30" {
 		t.Errorf("got %v: %v", v, err)
 	}

@@ -80,6 +80,11 @@ func (e Env) Cast(arg Typed, to types.Type, how Coercion) (Typed, error) {
 		if arg.Infer != nil {
 			arg.Infer(target)
 		}
+		if v, ok := arg.Expr.AsLiteral(); ok && target.Category() == 'D' {
+			if spelled, ok := e.absolute(v.Text()); ok {
+				arg.Expr = expr.Transient(text(spelled))
+			}
+		}
 		if to.OID == types.Interval.OID {
 			target = to // Its fields say what a bare number means.
 		}
@@ -160,7 +165,7 @@ func init() {
 		if err != nil {
 			return Typed{}, err
 		}
-		return Env{zone}.Cast(input(0, typeOf(a[1])), typeOf(a[2]), Explicit)
+		return Env{Zone: zone}.Cast(input(0, typeOf(a[1])), typeOf(a[2]), Explicit)
 	}, func(each Typed, a []value, s *scratch) value {
 		return mapElements(a[0], s, func(v value) value { return interpret(each.Expr, v) })
 	}, 1, 2, 3).withZone())

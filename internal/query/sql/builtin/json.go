@@ -142,8 +142,8 @@ func init() {
 			return form.show(follow(a[0].Text(), slices.Values(a[1:])))
 		}))
 	}
-	define("@>(jsonb,jsonb) bool", row(func(a []value, _ *scratch) value { return boolean(jsonb.Contains(a[0].Text(), a[1].Text())) }).slow())
-	lower("<@(jsonb,jsonb) bool", as("@>", 1, 0))
+	define("@>,jsonb_contains(jsonb,jsonb) bool", row(func(a []value, _ *scratch) value { return boolean(jsonb.Contains(a[0].Text(), a[1].Text())) }).slow())
+	lower("<@,jsonb_contained(jsonb,jsonb) bool", as("@>", 1, 0))
 	define("?,jsonb_exists(jsonb,text) bool", row(func(a []value, _ *scratch) value { return boolean(jsonb.Has(a[0].Text(), a[1].Text())) }))
 	for op, decisive := range map[string]bool{"?|,jsonb_exists_any": true, "?&,jsonb_exists_all": false} {
 		define(op+"(jsonb,text[]) bool", row(func(a []value, _ *scratch) value {
@@ -195,6 +195,12 @@ func init() {
 	}))
 	toJSON := func(e Env, args []Typed) (*expr.Expr, error) { return e.toJSON(args[0]) }
 	lower("to_jsonb,to_json(element) jsonb", toJSON)
+	define("json record(jsonb) jsonb", unary(func(v value, _ *scratch) value {
+		if jsonb.KindOf(v.Text()) != jsonb.Object {
+			return fail(types.InvalidParameterValue, "only a JSON object can be read as a record")
+		}
+		return v
+	}).failing())
 	lower("array_to_json(array) jsonb", toJSON)
 	register("build_array", ^0, lenient(buildArray))
 	register("build_object", ^0, lenient(buildObject).failingUnless(hasLiteralKeys))

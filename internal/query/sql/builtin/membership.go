@@ -121,7 +121,7 @@ func elementTest(args []*expr.Expr) (Typed, error) {
 	if err != nil {
 		return Typed{}, err
 	}
-	return Env{zone}.Operator(known[2].Text(), input(0, typeOf(known[4])), input(1, typeOf(known[5])))
+	return Env{Zone: zone}.Operator(known[2].Text(), input(0, typeOf(known[4])), input(1, typeOf(known[5])))
 }
 
 func bindQuantified(args []*expr.Expr) (expr.Kernel, error) {

@@ -88,6 +88,24 @@ func (s spread) ofFloats(products *agg.ExactSum, x, y *agg.ExactMoment) value {
 	return inRange(result, false, true)
 }
 
+func meanOf(x *agg.ExactMoment) value {
+	if x.Count == 0 {
+		return null
+	} else if special := x.Special(); special != 0 {
+		return float(special)
+	}
+	return float(ratio(x.Sum.Rat(), big.NewRat(x.Count, 1)))
+}
+
+func sumOfDeviations(products *agg.ExactSum, x, y *agg.ExactMoment) value {
+	if x.Count == 0 {
+		return null
+	} else if x.Special() != 0 || y.Special() != 0 {
+		return float(math.NaN())
+	}
+	return inRange(ratio(deviations(products, x, y), big.NewRat(x.Count, 1)), false, true)
+}
+
 // regression is a function of the deviations of a line's x and y. It is null if all x are equal,
 // and otherwise level, unless that is nil, if all y are.
 func regression(level *value, f func(c *agg.ExactComoment, xx, yy, xy *big.Rat) value) func(c *agg.ExactComoment) value {
@@ -127,6 +145,11 @@ func init() {
 	for name, finish := range map[string]func(c *agg.ExactComoment) value{
 		"covar_pop":  func(c *agg.ExactComoment) value { return spread{lost: 0}.ofFloats(&c.Products, &c.First, &c.Second) },
 		"covar_samp": func(c *agg.ExactComoment) value { return spread{lost: 1}.ofFloats(&c.Products, &c.First, &c.Second) },
+		"regr_avgx":  func(c *agg.ExactComoment) value { return meanOf(&c.Second) },
+		"regr_avgy":  func(c *agg.ExactComoment) value { return meanOf(&c.First) },
+		"regr_sxx":   func(c *agg.ExactComoment) value { return sumOfDeviations(&c.Second.Squares, &c.Second, &c.Second) },
+		"regr_syy":   func(c *agg.ExactComoment) value { return sumOfDeviations(&c.First.Squares, &c.First, &c.First) },
+		"regr_sxy":   func(c *agg.ExactComoment) value { return sumOfDeviations(&c.Products, &c.First, &c.Second) },
 		"corr": regression(new(null), func(_ *agg.ExactComoment, xx, yy, xy *big.Rat) value {
 			return float(float64(xy.Sign()) * math.Sqrt(explained(xx, yy, xy)))
 		}),

@@ -172,3 +172,34 @@ select count(distinct random()) from (select 1 from r1 a, r1 b) s
 select count(distinct gen_random_uuid()) from (select x from r1 order by x limit 5) s
 select x, tally(x) from r1
 select count(distinct (x, y)), count(distinct (x, 1)), count((x, y)) from r1
+-- Slices, and rows that are taken apart.
+select tags[1:1], tags[:1], tags[2:], tags[:], tags[5:9], tags[null:1], tags[-1:id], (tags[2:])[1], tags[2:1] from emp
+select r1.x, to_jsonb(r2), to_jsonb(r2.*) from r1 left join r2 on r1.x = r2.x or r1.y = 3 and r2.x is null
+select to_jsonb(r1), to_jsonb(r3) from r1 full join r3 using (x)
+select to_jsonb(a), to_jsonb(b), to_jsonb(c) from r1 a left join r2 b on a.x = b.y right join r2 c on c.x = a.x
+select d.id, jsonb_agg(e order by e.id), count(e), count(e.*), count(distinct e) from dept d left join emp e on e.dept = d.id group by 1
+select r3.x, count(r1), count(distinct r1), count(r1) filter (where r1.y > 1) from r3 left join r1 using (x) group by 1
+select to_jsonb(r3) from r1 left join r3 using (x) group by r3.x
+select e.id, to_jsonb(s) from emp e left join lateral (select n from generate_series(2, e.id) n) s on true
+select count(r2), count(distinct r2) from r2
+select r1.x, r2 is null, r2 is not null, r2.* is null from r1 left join r2 using (x)
+select jsonb_build_object('r', r3, 'pair', (x, y)), jsonb_build_array(r3, 1), row_to_json(r3)::jsonb from r3
+select jsonb_object_agg(x, r3), jsonb_agg(row(x, y) order by x) from r3
+select (r3).x, (r3.*).y, (r3).*, (row(x, 5)).f2, (emp).tags[1] from r3, emp
+select (jsonb_each('{"a": 1, "b": [2]}')).*
+select x, (jsonb_each_text(to_jsonb(r3))).key, (jsonb_each_text(to_jsonb(r3))).value from r3
+select x, y from r1 ORDER BY (y, x) desc
+select x y, y x from r1 ORDER BY (x, y) nulls first
+select array_agg(x order by (y, x) desc) from r1
+select x, y, rank() over (order by (y, x)), count(*) over (partition by (x, y)) from r1
+select * from jsonb_to_record('{"a": 1, "b": "x", "c": {"d": 1}, "e": null, "n": 1.25}') as r(a int, b text, c jsonb, e jsonb, n numeric(3, 1), missing date)
+select * from jsonb_to_record(null) as r(a int)
+select x, r.* from r3 left join jsonb_to_recordset(case when x > 2 then jsonb_build_array(r3, '{"y": "7"}'::jsonb) end) r(y int) on true
+select * from jsonb_to_recordset('[1]') r(a int) -- anywhere
+select * from jsonb_to_record('{"a": "long"}') r(a varchar(2)) -- anywhere
+select make_date(2020, day => 2, month => 1), make_interval(days => 1), jsonb_set('{}', '{a}', '1', create_if_missing => false)
+select regr_avgx(score, id), regr_avgy(score, id), round(regr_sxx(score, id)::numeric, 6), round(regr_syy(score, id)::numeric, 6), round(regr_sxy(score, id)::numeric, 6) from emp
+select regr_avgx(x, y), regr_sxy(x, y) from empty
+select regr_avgx(1, 'inf'), regr_avgy(1, 'inf'), regr_sxx(1, 'inf'), regr_syy(1, 'inf')
+select 'now'::timestamptz = now(), ' Today'::date = current_date, date 'tomorrow' - date 'yesterday', 'now'::time = localtime, 'now'::timestamp = localtimestamp
+select timestamp 'yesterday 14:30' - current_date::timestamp, now() between 'today' and 'tomorrow', current_date in ('today', 'tomorrow')

@@ -80,3 +80,4 @@ create table bad (a int default (select 1))
 create table bad (a int check (b > 0))
 create view bad as select 1, 2
 create function bad() returns int language sql as 'select true'
+select row_to_json(to_jsonb(x)) from r1

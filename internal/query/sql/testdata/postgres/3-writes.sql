@@ -19,3 +19,6 @@ delete from w where not exists (select from r3 where x + 10 = id)
 select * from w
 create table d (a int default 1, b text)
 insert into d default values returning *
+create table days (day date, at timestamptz)
+insert into days values ('yesterday', 'tomorrow 10:00')
+select current_date - day, at - current_date::timestamptz from days

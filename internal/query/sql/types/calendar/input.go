@@ -239,7 +239,7 @@ func (m *moment) readWord() error {
 	case "allballs":
 		m.hasClock, m.hasOffset = true, true
 	case "now", "today", "tomorrow", "yesterday":
-		return errorf(codeUnsupported, "%q is not supported as a date or time; use now() or current_date", word)
+		return errorf(codeUnsupported, "%q is a date or time only as a literal in a statement that runs once; use now() or current_date", word)
 	default:
 		if nameNumber(dayNames[:], word) == 0 {
 			return m.readZone(start)
