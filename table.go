@@ -117,7 +117,9 @@ func (t Table) Where(condition string, args ...any) Table {
 
 // Select computes columns, such as "name, price * $1 AS gross". Aggregates make one row of them all.
 func (t Table) Select(columns string, args ...any) Table {
-	t = t.open()
+	if t = t.open(); t.order != "" && !t.joined {
+		t = t.nested() // The order is by the columns before, which these may rename.
+	}
 	t.list = t.piece(columns, args)
 	return t
 }
