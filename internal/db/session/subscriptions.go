@@ -94,23 +94,23 @@ func (x *execution) localTable(c *catalog.Catalog, remote *pgcapture.Table) (*ca
 		}
 		return local, x.checkFree(c, remote.Name)
 	}
-	unfit := func(format string, args ...any) (*catalog.Object, error) {
-		return nil, types.Errorf(types.ObjectNotInPrerequisiteState, "%s cannot take the published table: %s", local, fmt.Sprintf(format, args...))
+	unfit := func(format string, args ...any) error {
+		return types.Errorf(types.ObjectNotInPrerequisiteState, "%s cannot take the published table: %s", local, fmt.Sprintf(format, args...))
 	}
 	snapshot := x.engine.options.Tables.Snapshot(nil)
 	defer snapshot.Release()
 	if feeder := c.FeederOf(local.ID); feeder != nil {
-		return unfit("it belongs to %s", feeder)
+		return nil, unfit("it belongs to %s", feeder)
 	} else if local.Kind != catalog.Table || local.AppendOnly || snapshot.Rows(local.ID) > 0 {
-		return unfit("it must be an empty table that is not append-only")
+		return nil, unfit("it must be an empty table that is not append-only")
 	} else if len(local.PrimaryKey) != len(remote.Key) {
-		return unfit("their primary keys differ")
+		return nil, unfit("their primary keys differ")
 	}
 	for i, column := range local.Columns {
 		if at := slices.IndexFunc(remote.Columns, func(c pgcapture.Column) bool { return c.Name == column.Name }); at < 0 {
-			return unfit("the column %s is not published", column.Name)
+			return nil, unfit("the column %s is not published", column.Name)
 		} else if slices.Contains(local.PrimaryKey, i) != slices.Contains(remote.Key, at) {
-			return unfit("their primary keys differ")
+			return nil, unfit("their primary keys differ")
 		}
 	}
 	return local, nil

@@ -101,9 +101,9 @@ func resetVectors(vectors []*column.Vector) {
 }
 
 // read decodes the start of an encoded row into some of the vectors, and returns the rest.
-func (o *output) read(row []byte, into []*column.Vector) []byte {
+func (o *output) read(row []byte, into []*column.Vector) {
 	o.bytes += len(row)
-	return o.node.readRow(row, into)
+	o.node.readRow(row, into)
 }
 
 // readRow is column.ReadRow for state, in which an invalid row fails the store.

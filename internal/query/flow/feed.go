@@ -93,7 +93,7 @@ func newFeed(owner *aggregator, p *feedPlan) *feed {
 	if p.bags != nil {
 		f.bags = state.NewBags(p.bags)
 	}
-	f.filler.args, f.store = newVectors(len(p.call.Args)), n.store
+	f.args, f.store = newVectors(len(p.call.Args)), n.store
 	f.reset()
 	return f
 }

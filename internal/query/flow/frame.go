@@ -72,7 +72,7 @@ type folder struct {
 }
 
 func (w *window) begin(call *plan.OverCall, args []*column.Vector) {
-	w.call, w.folder.args, w.passed, w.known = call, args, append(w.passed[:0], 0), false
+	w.call, w.args, w.passed, w.known = call, args, append(w.passed[:0], 0), false
 	w.restart(0)
 	var rows []uint32
 	for row := range w.rows {
