@@ -22,3 +22,7 @@ insert into d default values returning *
 create table days (day date, at timestamptz)
 insert into days values ('yesterday', 'tomorrow 10:00')
 select current_date - day, at - current_date::timestamptz from days
+create table shown (x int, doc jsonb)
+insert into shown values (1, null), (4, null)
+update shown set doc = to_jsonb(r2) from r3 left join r2 on r2.x = r3.x and r2.y = 3 where shown.x = r3.x returning shown.x, doc
+delete from shown using r3 left join r2 on r2.x = r3.x and r2.y = 3 where shown.x = r3.x returning shown.x, to_jsonb(r2)
