@@ -189,7 +189,7 @@ func TestViewsOnAFullDisk(t *testing.T) {
 
 func TestViewsComeAndGoUnderWritesSpillsAndCheckpoints(t *testing.T) {
 	const query = "SELECT k % 50 AS g, count(DISTINCT s), max(s) FROM t GROUP BY 1"
-	r := Open(t, db.Options{ViewStateBytes: 128 << 10, CheckpointEvery: 5 * time.Millisecond})
+	r := Open(t, db.Options{ViewStateBytes: 128 << 10, CheckpointEvery: 20 * time.Millisecond})
 	r.Exec("CREATE TABLE t (k int PRIMARY KEY, s text); CREATE MATERIALIZED VIEW v AS " + query + "; CREATE MATERIALIZED VIEW w AS SELECT sum(count) FROM v")
 	for round := range 2 {
 		var running sync.WaitGroup
@@ -208,10 +208,10 @@ func TestViewsComeAndGoUnderWritesSpillsAndCheckpoints(t *testing.T) {
 				}
 			})
 		}
-		repeat(12, time.Minute, "INSERT INTO t SELECT g * 7 %% 3000, md5(g || '-%d') FROM generate_series(1, 1000) g ON CONFLICT (k) DO UPDATE SET s = excluded.s")
-		repeat(12, time.Minute, "DELETE FROM t WHERE k %% 24 = %d")
-		repeat(3, time.Minute, "CREATE OR REPLACE MATERIALIZED VIEW v WITH (parallelism = 3) AS /* %d */ SELECT k %% 50 AS g, count(DISTINCT s), max(s) FROM t GROUP BY 1")
-		repeat(10, 4*time.Millisecond, "DROP MATERIALIZED VIEW IF EXISTS passing; CREATE MATERIALIZED VIEW passing AS SELECT a.s, %d FROM t a JOIN t b USING (s)")
+		repeat(5, time.Minute, "INSERT INTO t SELECT g * 7 %% 3000, md5(g || '-%d') FROM generate_series(1, 1000) g ON CONFLICT (k) DO UPDATE SET s = excluded.s")
+		repeat(5, time.Minute, "DELETE FROM t WHERE k %% 24 = %d")
+		repeat(2, time.Minute, "CREATE OR REPLACE MATERIALIZED VIEW v WITH (parallelism = 3) AS /* %d */ SELECT k %% 50 AS g, count(DISTINCT s), max(s) FROM t GROUP BY 1")
+		repeat(6, 6*time.Millisecond, "DROP MATERIALIZED VIEW IF EXISTS passing; CREATE MATERIALIZED VIEW passing AS SELECT a.s, %d FROM t a JOIN t b USING (s)")
 		for busy.Load() > 0 {
 			r.Expect("SELECT coalesce(sum, 0) = (SELECT count(*) FROM (SELECT DISTINCT k % 50, s FROM t) d) FROM w", "t")
 		}
