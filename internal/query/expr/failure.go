@@ -79,3 +79,29 @@ func (c checkEvaluator) Eval(ctx context.Context, rows Rows) (*column.Vector, er
 	}
 	return v, v.Err()
 }
+
+var nullOnFailure = Custom("null_on_failure", Kernel{Unary: func(v column.Value, _ *Scratch) column.Value {
+	if v.Failed() {
+		return column.Value{}
+	}
+	return v
+}})
+
+// Lenient returns e with each call giving null where it would fail, for the calls around it to go on with.
+func Lenient(e *Expr) (_ *Expr, err error) {
+	if !e.MayFail() {
+		return e, nil
+	}
+	if args := slices.Clone(e.args); e.fn != nil {
+		for i := 0; i < len(args) && err == nil; i++ {
+			args[i], err = Lenient(args[i])
+		}
+		if err == nil {
+			e, err = Call(e.fn, args...)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return Call(nullOnFailure, e)
+}

@@ -186,13 +186,16 @@ func unlessOnes(weights []int64) []int64 {
 // computed evaluates some expressions for one worker, and settles their failures.
 type computed struct {
 	*setting
+	exprs      []*expr.Expr
 	evaluators []expr.Evaluator
-	vectors    []*column.Vector
-	mended     []column.Vector
+	// lenient is made when a view first meets a failure.
+	lenient []expr.Evaluator
+	vectors []*column.Vector
+	mended  []column.Vector
 }
 
 func (s *setting) compute(exprs ...*expr.Expr) *computed {
-	return &computed{setting: s, evaluators: expr.CompileAll(exprs), mended: make([]column.Vector, len(exprs))}
+	return &computed{setting: s, exprs: exprs, lenient: make([]expr.Evaluator, len(exprs)), evaluators: expr.CompileAll(exprs), mended: make([]column.Vector, len(exprs))}
 }
 
 // eval returns a vector for each expression, with a row for each of those picked, or if that is nil, for all.
@@ -202,11 +205,26 @@ func (c *computed) eval(ctx context.Context, b *batch, picked []uint16) (_ []*co
 		return nil, err
 	}
 	for i, v := range c.vectors {
-		if c.vectors[i], err = c.mend(v, &c.mended[i], b, rows); err != nil {
+		if c.vectors[i], err = c.mend(v, &c.mended[i], b, rows); err == nil && c.vectors[i] != v && v.Err() != nil {
+			c.vectors[i], err = c.evalLeniently(ctx, i, rows)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	return c.vectors, nil
+}
+
+// evalLeniently gives a view's value for rows whose failures have been counted: only the call that failed is null.
+func (c *computed) evalLeniently(ctx context.Context, i int, rows expr.Rows) (*column.Vector, error) {
+	if c.lenient[i] == nil {
+		lenient, err := expr.Lenient(c.exprs[i])
+		if err != nil {
+			return &c.mended[i], nil //nolint:nilerr // A function that needs a literal cannot take the null, so all of it is null.
+		}
+		c.lenient[i] = expr.Compile(lenient)
+	}
+	return c.lenient[i].Eval(ctx, rows)
 }
 
 // mend returns v, or a copy with nulls for its failures.
