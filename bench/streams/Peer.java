@@ -5,8 +5,10 @@ import java.time.format.DateTimeFormatter;
 import java.time.format.DateTimeFormatterBuilder;
 import java.time.temporal.ChronoField;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.StringJoiner;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.zip.CRC32;
 import org.apache.flink.api.connector.sink2.Sink;
@@ -45,6 +47,9 @@ public class Peer {
 
   static final AtomicLong digestRows = new AtomicLong(), digestSum = new AtomicLong();
 
+  /** The checksum of the row that each key has, if rows replace one another. */
+  static volatile Map<Long, Long> latest;
+
   public static void main(String[] arguments) throws Exception {
     TableEnvironment tables = null;
     BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
@@ -56,7 +61,8 @@ public class Peer {
         case "SQL" -> tables.executeSql(parts[1]);
         default -> {
           started.set(0);
-          boolean check = parts[0].equals("CHECK");
+          boolean check = parts[0].startsWith("CHECK");
+          latest = parts[0].equals("CHECK_UPSERTS") ? new ConcurrentHashMap<>() : null;
           tables.sqlQuery(parts[1]).executeInsert(TableDescriptor.forConnector("bench").option("check", "" + check).build()).await();
           System.out.println(check ? "digest " + digestRows + " " + digestSum : "nanoseconds " + (ended.get() - started.get()));
         }
@@ -265,6 +271,11 @@ public class Peer {
       }
       CRC32 sum = new CRC32();
       sum.update(line.toString().getBytes(StandardCharsets.UTF_8));
+      Long replaced = latest == null ? null : latest.put(row.getLong(0), sum.getValue());
+      if (replaced != null) {
+        digestRows.decrementAndGet();
+        digestSum.addAndGet(-replaced);
+      }
       long sign = row.getRowKind() == RowKind.INSERT || row.getRowKind() == RowKind.UPDATE_AFTER ? 1 : -1;
       digestRows.addAndGet(sign);
       digestSum.addAndGet(sign * sum.getValue());

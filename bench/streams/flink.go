@@ -71,7 +71,11 @@ func (f *Flink) measure(ctx context.Context, w *Workload, events int64, settings
 	query, few := flinkWindows.Replace(w.query), max(events/5/w.step*w.step, min(events, 2*sellers))
 	command := exec.CommandContext(ctx, "java", "-Xms"+f.Heap, "-Xmx"+f.Heap, "-XX:+UseParallelGC", "-XX:+AlwaysPreTouch", "-XX:+UseTransparentHugePages", "-Duser.timezone=UTC",
 		"--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED", "-cp", f.classPath(), "Peer")
-	command.Stdin = strings.NewReader(job(w, few, settings, "CHECK SELECT "+w.compared+" FROM ("+query+") checked") + job(w, events, settings, "TIME "+query))
+	check := "CHECK"
+	if w.upserts {
+		check = "CHECK_UPSERTS"
+	}
+	command.Stdin = strings.NewReader(job(w, few, settings, check+" SELECT "+w.compared+" FROM ("+query+") checked") + job(w, events, settings, "TIME "+query))
 	var complaints strings.Builder
 	command.Stderr = &complaints
 	output, err := command.Output()

@@ -18,7 +18,7 @@ import (
 )
 
 // writers is how many commits are in flight, so that one is parsed while another is synced.
-const writers = 3
+const writers = 4
 
 // weirRun is a server with one workload's tables and views.
 type weirRun struct {

@@ -18,6 +18,8 @@ type Workload struct {
 	// compared lists the columns of the result that the input determines. model gives their rows.
 	compared string
 	model    func(events int64, result *Digest)
+	// upserts says that Flink sends no retractions, so that a row replaces the one with its first column.
+	upserts bool
 	// progress is a total over the result that equals the rows of the last table so far.
 	progress string
 }
@@ -103,7 +105,7 @@ var Workloads = []*Workload{
 		query: "SELECT id, item_name, description, initial_bid, reserve, date_time, expires, seller, category, extra, auction, bidder, price, bid_time, bid_extra FROM (" +
 			"SELECT a.*, b.auction, b.bidder, b.price, b.date_time AS bid_time, b.extra AS bid_extra, " +
 			"row_number() OVER (PARTITION BY a.id ORDER BY b.price DESC, b.date_time) AS place " + duringAuction + ") ranked WHERE place <= 1",
-		compared: "id, item_name, price", model: modelQ9,
+		compared: "id, item_name, price", model: modelQ9, upserts: true,
 	},
 	{
 		ID: "q15", Nexmark: true, tables: []*table{bidTable}, events: nexmarkEvents, step: commitRows,
