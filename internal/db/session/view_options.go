@@ -23,7 +23,7 @@ const (
 
 var viewOptionNames = []string{parallelismOption, ttlOption, ttlTablesOption}
 
-// maxDefaultWorkers is where sharing a batch among more workers stops paying.
+// maxDefaultWorkers leaves each worker about a thousand rows of a batch.
 const maxDefaultWorkers = 4
 
 type viewOptions struct {
@@ -37,8 +37,7 @@ func unknownViewOption(name string) error {
 }
 
 func parseViewOptions(given sql.Options) (options viewOptions, err error) {
-	// Half of the cores are left to writers and queries.
-	options.workers = min(max(runtime.GOMAXPROCS(0)/2, 1), maxDefaultWorkers)
+	options.workers = min(runtime.GOMAXPROCS(0), maxDefaultWorkers)
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		switch value := given[name]; name {
 		case parallelismOption:

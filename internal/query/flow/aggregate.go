@@ -63,6 +63,7 @@ type aggregator struct {
 
 	touched keySet
 	groups  []openGroup
+	places  []state.Place
 	// before holds the last results of the groups.
 	before    []byte
 	feeds     []*feed
@@ -107,7 +108,8 @@ func (w *aggregator) load() {
 }
 
 func (w *aggregator) loadGroup(key state.Key, slot uint32) {
-	record, found := w.aggregate.groups.Of(key).Get(key)
+	record, place, found := w.aggregate.groups.Of(key).GetAt(key)
+	w.places = append(w.places, place)
 	if !found {
 		w.groups = append(w.groups, openGroup{})
 		return
@@ -128,8 +130,13 @@ func (w *aggregator) loadGroup(key state.Key, slot uint32) {
 func (w *aggregator) take(ctx context.Context, b *batch, picked []uint16) error {
 	w.slots = column.Resize(w.slots, b.Rows)
 	rows := listed(picked, b)
-	for _, row := range rows {
-		w.slots[row] = w.touched.add(w.router.keys.at(int(row)))
+	keys := &w.router.keys
+	for i, row := range rows {
+		if i > 0 && keys.hashes[row] == keys.hashes[row-1] && column.Repeats(w.router.values, int(row)) {
+			w.slots[row] = w.slots[row-1] // Equal keys go to one worker.
+		} else {
+			w.slots[row] = w.touched.add(keys.at(int(row)))
+		}
 	}
 	w.load()
 	for _, row := range rows {
@@ -138,7 +145,7 @@ func (w *aggregator) take(ctx context.Context, b *batch, picked []uint16) error 
 	if err := w.node.store.Err(); err != nil {
 		return err
 	}
-	size := w.touched.bytes() + int64(len(w.before)+32*len(w.groups))
+	size := w.touched.bytes() + int64(len(w.before)+48*len(w.groups))
 	for _, f := range w.feeds {
 		if err := f.take(ctx, b, picked); err != nil {
 			return err
@@ -160,13 +167,16 @@ func (w *aggregator) take(ctx context.Context, b *batch, picked []uint16) error 
 
 func (w *aggregator) flush(ctx context.Context) error {
 	for slot := range w.groups {
-		w.touched.prefetchFrom(slot, w.aggregate.groups)
+		if slot%state.PrefetchKeys == 0 {
+			state.PrefetchPlaces(w.places[slot:min(slot+state.PrefetchKeys, len(w.places))])
+		}
 		if err := w.close(ctx, uint32(slot)); err != nil {
 			return err
 		}
 	}
 	w.touched.reset()
-	w.groups, w.before = w.groups[:0], w.before[:0]
+	clear(w.places)
+	w.groups, w.places, w.before = w.groups[:0], w.places[:0], w.before[:0]
 	for _, f := range w.feeds {
 		f.reset()
 	}
@@ -193,10 +203,10 @@ func (w *aggregator) close(ctx context.Context, slot uint32) error {
 		for _, f := range w.feeds {
 			w.record = f.append(w.record, slot)
 		}
-		if group.stored {
-			records.Put(key, w.record)
-		} else {
+		if !group.stored {
 			records.Insert(key, w.record)
+		} else if !w.places[slot].Overwrite(w.record) {
+			records.Put(key, w.record)
 		}
 	}
 	if group.stored {

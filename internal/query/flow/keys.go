@@ -38,6 +38,13 @@ func (k *keys) end(hash uint64) {
 // encode replaces the keys with one for each row, made of a value from each vector.
 func (k *keys) encode(vectors []*column.Vector, rows int) {
 	k.reset()
+	if len(vectors) == 0 {
+		k.ends, k.hashes = append(k.ends, make([]int, rows)...), column.Resize(k.hashes, rows)
+		for row, hash := 0, state.KeyOf(nil).Hash; row < rows; row++ {
+			k.hashes[row] = hash
+		}
+		return
+	}
 	for row := range rows {
 		start := len(k.data)
 		if row > 0 && column.Repeats(vectors, row) {

@@ -68,6 +68,37 @@ func (m *Map) Get(key Key) ([]byte, bool) {
 	return r.value(), true
 }
 
+// Place is where a record was when it was read.
+type Place struct {
+	chunk  *chunk
+	offset int
+}
+
+// GetAt is Get, and also returns the place of the value, if it was in memory.
+func (m *Map) GetAt(key Key) (value []byte, _ Place, found bool) {
+	at, r := m.find(key)
+	if r == nil || r.has(flagGone) {
+		value, found = m.Get(key)
+		return value, Place{}, found
+	}
+	return r.value(), Place{m.chunks[m.slots[at].chunk()], m.slots[at].offset()}, true
+}
+
+// Overwrite is Put, without a search, for a key that has not been written since GetAt.
+// It reports false if the record cannot change where it is.
+func (p Place) Overwrite(value []byte) bool {
+	if p.chunk == nil || p.offset < p.chunk.frozen {
+		return false
+	}
+	r := record(p.chunk.data[p.offset:])
+	if len(value) > r.room() {
+		return false
+	}
+	r.set(word.Uint32(r[4:])&flagFresh, len(value))
+	copy(r.value(), value)
+	return true
+}
+
 func (m *Map) diskKey(key []byte) []byte {
 	m.keyBuffer = append(append(append(m.keyBuffer[:0], m.table.prefix...), m.group), key...)
 	return m.keyBuffer

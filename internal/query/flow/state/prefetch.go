@@ -3,6 +3,8 @@ package state
 // PrefetchKeys is how many keys to prefetch at once: few enough that their records stay in the nearest cache.
 const PrefetchKeys = 128
 
+const lineBytes = 64
+
 // Prefetch reads the places of some keys, so that their cache misses overlap instead of coming one by one.
 // It takes at most PrefetchKeys hashes.
 //
@@ -11,7 +13,6 @@ const PrefetchKeys = 128
 //
 //go:noinline
 func (t *Table) Prefetch(hashes []uint64) (noise uint64) {
-	const lineBytes = 64
 	var maps [PrefetchKeys]*Map
 	var slots [PrefetchKeys]*slot
 	var lines [2 * PrefetchKeys]*byte
@@ -41,6 +42,25 @@ func (t *Table) Prefetch(hashes []uint64) (noise uint64) {
 				count += 2
 				break
 			}
+		}
+	}
+	for _, line := range lines[:count] {
+		noise += uint64(*line)
+	}
+	return noise
+}
+
+// PrefetchPlaces is Prefetch for at most PrefetchKeys records whose places are known.
+//
+//go:noinline
+func PrefetchPlaces(places []Place) (noise uint64) {
+	var lines [2 * PrefetchKeys]*byte
+	count := 0
+	for _, p := range places {
+		if p.chunk != nil && p.offset >= p.chunk.frozen {
+			data := p.chunk.data[p.offset:]
+			lines[count], lines[count+1] = &data[headerBytes-1], &data[min(lineBytes, len(data))-1]
+			count += 2
 		}
 	}
 	for _, line := range lines[:count] {

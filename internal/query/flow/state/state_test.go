@@ -162,6 +162,12 @@ func TestMapAndItsSnapshotsMatchAModel(t *testing.T) {
 			case choice == 1:
 				m.Insert(key, []byte(value))
 				model[name] = value
+			case choice == 2 && present:
+				_, place, _ := m.GetAt(key)
+				if r.store.Tidy(float64(r.random.IntN(500) / 499)); !place.Overwrite([]byte(value)) {
+					m.Put(key, []byte(value))
+				}
+				model[name] = value
 			default:
 				m.Put(key, []byte(value))
 				model[name] = value
