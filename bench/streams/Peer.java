@@ -271,12 +271,12 @@ public class Peer {
       }
       CRC32 sum = new CRC32();
       sum.update(line.toString().getBytes(StandardCharsets.UTF_8));
-      Long replaced = latest == null ? null : latest.put(row.getLong(0), sum.getValue());
-      if (replaced != null) {
+      long sign = row.getRowKind() == RowKind.INSERT || row.getRowKind() == RowKind.UPDATE_AFTER ? 1 : -1;
+      Long replaced = latest == null ? null : sign > 0 ? latest.put(row.getLong(0), sum.getValue()) : latest.remove(row.getLong(0));
+      if (replaced != null && sign > 0) {
         digestRows.decrementAndGet();
         digestSum.addAndGet(-replaced);
       }
-      long sign = row.getRowKind() == RowKind.INSERT || row.getRowKind() == RowKind.UPDATE_AFTER ? 1 : -1;
       digestRows.addAndGet(sign);
       digestSum.addAndGet(sign * sum.getValue());
     }

@@ -169,7 +169,9 @@ func (r *run) measure(ctx context.Context, w *Workload) (Throughput, error) {
 		return t, nil
 	}
 	return t, withWeir(ctx, r.weir(w.ID+"-"+Latency, r.MemoryMiB), w, r.Options, func(running *weirRun) (err error) {
-		t.Delays, err = running.delays(ctx, stats.Median(t.Weir)/2, time.Duration(float64(latencyLength)*r.Scale))
+		if t.Delays, err = running.delays(ctx, stats.Median(t.Weir)/2, time.Duration(float64(latencyLength)*r.Scale)); err == nil {
+			r.Progress("%s: write to visible, p99 %.0f ms", w.ID, stats.Percentile(t.Delays, 99))
+		}
 		return err
 	})
 }

@@ -18,7 +18,7 @@ type Workload struct {
 	// compared lists the columns of the result that the input determines. model gives their rows.
 	compared string
 	model    func(events int64, result *Digest)
-	// upserts says that Flink sends no retractions, so that a row replaces the one with its first column.
+	// upserts says that Flink may send no retractions, so that a row replaces the one with its first column.
 	upserts bool
 	// progress is a total over the result that equals the rows of the last table so far.
 	progress string
