@@ -191,18 +191,18 @@ func Welcome(w io.Writer, url, defaultURL string, options Options) {
 		place = "temporary data, removed on exit"
 	}
 	fmt.Fprintf(w, "Weir is ready at %s (%s)\n", url, place)
+	if tcp := options.Syslog.TCP; tcp != nil {
+		fmt.Fprintf(w, "Syslog is received at tcp://%s\n", tcp.Addr())
+	}
+	if udp := options.Syslog.UDP; udp != nil {
+		fmt.Fprintf(w, "Syslog is received at udp://%s\n", udp.LocalAddr())
+	}
 	if options.Postgres != nil {
 		var password string
 		if options.API.Token != "" {
 			password = " (the password is the token)"
 		}
 		fmt.Fprintf(w, "For SQL, run: psql postgres://weir@%s/weir%s\n", options.Postgres.Addr(), password)
-	}
-	if tcp := options.Syslog.TCP; tcp != nil {
-		fmt.Fprintf(w, "Syslog is received at tcp://%s\n", tcp.Addr())
-	}
-	if udp := options.Syslog.UDP; udp != nil {
-		fmt.Fprintf(w, "Syslog is received at udp://%s\n", udp.LocalAddr())
 	}
 	if !options.Demo {
 		return
