@@ -9,7 +9,7 @@ import (
 
 	"github.com/weirdb/weir/internal/client"
 	"github.com/weirdb/weir/internal/ingest"
-	"github.com/weirdb/weir/internal/query/dql"
+	"github.com/weirdb/weir/internal/timezone"
 )
 
 // serverFlags say which server to talk to.
@@ -39,7 +39,7 @@ type inputFlags struct {
 }
 
 func (f *inputFlags) options(format, zoneName string) (client.ImportOptions, error) {
-	zone, err := dql.ParseZone(zoneName)
+	zone, err := timezone.Parse(zoneName)
 	return client.ImportOptions{Namespace: f.Namespace, Index: f.Index, Options: ingest.Options{
 		Source: f.Source, Format: format, TimeField: f.TimeField, Zone: zone, DateOrder: f.DateOrder, Decimal: f.Decimal, Encoding: f.Encoding,
 	}}, err

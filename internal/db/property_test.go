@@ -14,6 +14,7 @@ import (
 
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/dql"
+	"github.com/weirdb/weir/internal/timezone"
 	"github.com/weirdb/weir/internal/warehouse/warehousetest"
 )
 
@@ -174,7 +175,7 @@ func (h *history) query() {
 		m.aggregates = h.someAggregates()
 	}
 	var err error
-	m.zone, err = dql.ParseZone(pick(h.Rand, "UTC", "Europe/Berlin", "America/New_York", "Asia/Kathmandu", "-03:30"))
+	m.zone, err = timezone.Parse(pick(h.Rand, "UTC", "Europe/Berlin", "America/New_York", "Asia/Kathmandu", "-03:30"))
 	h.must(err)
 	if m.start, m.end = h.instant(), h.instant(); m.end.Before(m.start) {
 		m.start, m.end = m.end, m.start

@@ -13,6 +13,7 @@ import (
 	"github.com/weirdb/weir/internal/query/dql"
 	"github.com/weirdb/weir/internal/query/dql/syntax"
 	"github.com/weirdb/weir/internal/storage/table"
+	"github.com/weirdb/weir/internal/timezone"
 	"github.com/weirdb/weir/internal/warehouse/warehousetest"
 )
 
@@ -104,7 +105,7 @@ func (s script) orderings(key string) (list []dql.Ordering) {
 }
 
 func (s script) request(query string) Query {
-	zone, err := dql.ParseZone(s.args["tz"])
+	zone, err := timezone.Parse(s.args["tz"])
 	s.must(err)
 	_, align := s.args["align"]
 	return Query{Request: dql.Request{

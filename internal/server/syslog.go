@@ -9,8 +9,8 @@ import (
 	httpapi "github.com/weirdb/weir/internal/api/http"
 	"github.com/weirdb/weir/internal/api/syslog"
 	"github.com/weirdb/weir/internal/ingest"
-	"github.com/weirdb/weir/internal/query/dql"
 	"github.com/weirdb/weir/internal/storage/table"
+	"github.com/weirdb/weir/internal/timezone"
 )
 
 // SyslogSettings are the values of the flags for syslog. An address may be "off".
@@ -22,7 +22,7 @@ func ListenSyslog(s SyslogSettings, insecure bool) (o syslog.Options, err error)
 	if err := (table.ID{Namespace: "L", Index: s.Index}).Validate(); err != nil {
 		return o, fmt.Errorf("--syslog-index: %w", err)
 	}
-	if o.Zone, err = dql.ParseZone(s.Zone); err != nil {
+	if o.Zone, err = timezone.Parse(s.Zone); err != nil {
 		return o, fmt.Errorf("--syslog-tz: %w", err)
 	}
 	stream, err := resolveSyslog("--syslog-tcp", s.TCP, insecure)

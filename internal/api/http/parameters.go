@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirdb/weir/internal/query/dql"
 	"github.com/weirdb/weir/internal/query/dql/syntax"
+	"github.com/weirdb/weir/internal/timezone"
 )
 
 // parameters reads the options in a URL or a form. It keeps its first error.
@@ -63,7 +64,7 @@ func (p *parameters) count(name string) int {
 }
 
 func (p *parameters) zone() *time.Location {
-	zone, err := dql.ParseZone(p.text("tz"))
+	zone, err := timezone.Parse(p.text("tz"))
 	if err != nil {
 		p.fail("%v", err)
 		return time.UTC

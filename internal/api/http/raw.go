@@ -14,6 +14,7 @@ import (
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/dql"
 	"github.com/weirdb/weir/internal/query/dql/syntax"
+	"github.com/weirdb/weir/internal/timezone"
 )
 
 // maxQueries is more than the panels of any dashboard.
@@ -145,7 +146,7 @@ func (k *keys) query(defaultZone string) (q db.Query) {
 	q.DisableSummaries, q.SingleColumn = k.flag("disable_streaming_aggregation"), k.flag("disable_multiple_field")
 	q.MaxDuration, q.Timeout = k.duration("max_duration"), k.duration("search_timeout")
 	var err error
-	if q.Zone, err = dql.ParseZone(cmp.Or(k.text("tz"), defaultZone)); err != nil {
+	if q.Zone, err = timezone.Parse(cmp.Or(k.text("tz"), defaultZone)); err != nil {
 		k.fail("%v", err)
 	}
 	q.Cursor, q.Indexes = k.cursor(), k.indexes()

@@ -14,9 +14,9 @@ import (
 	"github.com/weirdb/weir/internal/ingest/syslog"
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/column"
-	"github.com/weirdb/weir/internal/query/dql"
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/storage/table"
+	"github.com/weirdb/weir/internal/timezone"
 )
 
 // RelayService is the name and version of Relayed's messages.
@@ -36,7 +36,7 @@ type Store func(context.Context, Batch) (ingest.Report, error)
 func In(database *db.DB) Store {
 	return func(ctx context.Context, b Batch) (report ingest.Report, err error) {
 		defer exec.CatchPanic(&err)
-		zone, err := dql.ParseZone(b.Zone)
+		zone, err := timezone.Parse(b.Zone)
 		if err != nil {
 			return report, err
 		}

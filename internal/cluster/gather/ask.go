@@ -9,10 +9,10 @@ import (
 	"github.com/weirdb/weir/internal/codec"
 	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/column"
-	"github.com/weirdb/weir/internal/query/dql"
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/timezone"
 )
 
 func appendList[T any](dst []byte, list []T, appendOne func([]byte, T) []byte) []byte {
@@ -76,7 +76,7 @@ func readBuckets(r *codec.Reader) plan.Buckets {
 	name, fixed, offset := r.Text(), r.Bool(), r.Varint()
 	if b.Calendar = time.FixedZone(name, int(offset)); !fixed {
 		var err error
-		if b.Calendar, err = dql.ParseZone(name); err != nil {
+		if b.Calendar, err = timezone.Parse(name); err != nil {
 			r.Fail("%v", err)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/weirdb/weir/internal/query/dql/syntax"
+	"github.com/weirdb/weir/internal/spelling"
 )
 
 // maxValues bounds what aliases can expand to.
@@ -57,7 +57,7 @@ func Decode(node *yaml.Node, target any) error {
 
 // UnknownKey describes a key that is none of some.
 func UnknownKey(key string, known []string) error {
-	if near := syntax.Suggest(key, known); near != "" {
+	if near := spelling.Suggest(key, known); near != "" {
 		return fmt.Errorf("unknown key %.60q; did you mean %q?", key, near)
 	}
 	return fmt.Errorf("unknown key %.60q", key)

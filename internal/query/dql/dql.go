@@ -21,6 +21,7 @@ import (
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
+	"github.com/weirdb/weir/internal/spelling"
 )
 
 const (
@@ -208,7 +209,7 @@ func (c *compiler) within(option, text string, lower func()) {
 }
 
 func didYouMean(word string, candidates []string) string {
-	if nearest := syntax.Suggest(word, candidates); nearest != "" {
+	if nearest := spelling.Suggest(word, candidates); nearest != "" {
 		return "did you mean " + nearest + "?"
 	}
 	return ""

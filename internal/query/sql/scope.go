@@ -7,10 +7,10 @@ import (
 
 	pg "github.com/sqlc-dev/oliphant"
 
-	"github.com/weirdb/weir/internal/query/dql/syntax"
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
 	"github.com/weirdb/weir/internal/query/sql/types"
+	"github.com/weirdb/weir/internal/spelling"
 )
 
 // scope is the names that an expression can use.
@@ -262,7 +262,7 @@ func (s *scope) failOnColumn(items []*item, spelled, name string, location int32
 }
 
 func suggesting(err *types.Error, name string, candidates []string) *types.Error {
-	nearest := syntax.Suggest(name, slices.DeleteFunc(candidates, func(c string) bool { return c == "" || c == name }))
+	nearest := spelling.Suggest(name, slices.DeleteFunc(candidates, func(c string) bool { return c == "" || c == name }))
 	if nearest != "" {
 		if err.Hint = fmt.Sprintf("Did you mean %q?", nearest); strings.EqualFold(nearest, name) {
 			err.Hint += " A name with capitals needs its double quotes."

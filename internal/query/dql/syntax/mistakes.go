@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/weirdb/weir/internal/spelling"
 )
 
 // This file recognises common mistakes and words their errors. Its checks only
@@ -79,7 +81,7 @@ func (p *parser) guessHint() string {
 	case previous.is("distinct") && t.isName():
 		return "write distinct(x) or count_distinct(x)"
 	case t.kind == tokWord:
-		if keyword := Suggest(t.text, followingKeywords); keyword != "" {
+		if keyword := spelling.Suggest(t.text, followingKeywords); keyword != "" {
 			return didYouMean(keyword)
 		}
 		if p.peekAt(1).kind == tokLParen && previous.isName() {

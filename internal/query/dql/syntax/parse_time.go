@@ -3,6 +3,8 @@ package syntax
 import (
 	"strings"
 	"time"
+
+	"github.com/weirdb/weir/internal/spelling"
 )
 
 const slotsHint = "the slots are [start:end:step:rollup], as in [1h::1m:rate]"
@@ -50,7 +52,7 @@ func (p *parser) preset() Preset {
 		}
 	}
 	// One unknown word is a rollup, unless it is a letter away from a preset.
-	guess := Suggest(words, presets)
+	guess := spelling.Suggest(words, presets)
 	if count == 1 && guess == "" {
 		return ""
 	}

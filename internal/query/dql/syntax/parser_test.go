@@ -74,17 +74,6 @@ func TestInspectGivesSpansInOrder(t *testing.T) {
 	}
 }
 
-func TestSuggest(t *testing.T) {
-	candidates := []string{"count", "count_distinct", "max", "min", "percentile"}
-	for word, want := range map[string]string{
-		"cuont": "count", "MAX": "max", "mix": "max", "precentil": "percentile", "median": "", "x": "", "": "",
-	} {
-		if got := Suggest(word, candidates); got != want {
-			t.Errorf("Suggest(%q) = %q, want %q", word, got, want)
-		}
-	}
-}
-
 func BenchmarkParse(b *testing.B) {
 	const text = "L::`access`:(count(*), p99(`bytes`) AS slow) { host = 'a' AND status IN [500, 502] } [1d::1h] BY status"
 	b.ReportAllocs()

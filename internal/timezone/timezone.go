@@ -1,4 +1,8 @@
-package dql
+// Package timezone reads the name of a zone as flags, HTTP and DQL spell it. SQL has the rules of PostgreSQL, in
+// package calendar, where an offset counts the other way.
+//
+// Invariant: no answer depends on the zone of the machine.
+package timezone
 
 import (
 	"fmt"
@@ -12,7 +16,7 @@ import (
 // zones holds the zones already read. Only valid names enter, so the database bounds it.
 var zones sync.Map
 
-func loadZone(name string) (*time.Location, error) {
+func load(name string) (*time.Location, error) {
 	if zone, found := zones.Load(name); found {
 		return zone.(*time.Location), nil
 	}
@@ -23,8 +27,8 @@ func loadZone(name string) (*time.Location, error) {
 	return zone, err
 }
 
-// ParseZone reads an IANA name such as Europe/Berlin, or an offset such as +05:30 or UTC+8.
-func ParseZone(name string) (*time.Location, error) {
+// Parse reads an IANA name such as Europe/Berlin, or an offset such as +05:30 or UTC+8.
+func Parse(name string) (*time.Location, error) {
 	// A plus sign in a URL arrives as a space.
 	offset := strings.Replace(strings.TrimPrefix(strings.TrimPrefix(name, "UTC"), "GMT"), " ", "+", 1)
 	if offset == "" || offset == "Z" || strings.EqualFold(name, "utc") {
@@ -40,8 +44,8 @@ func ParseZone(name string) (*time.Location, error) {
 				return time.FixedZone(t.Format("-07:00"), seconds), nil
 			}
 		}
-	} else if zone, err := loadZone(name); err == nil && name != "Local" {
+	} else if zone, err := load(name); err == nil && name != "Local" {
 		return zone, nil
 	}
-	return nil, &RequestError{fmt.Sprintf("unknown time zone %q: use an IANA name such as Europe/Berlin, or an offset such as +05:30", name)}
+	return nil, fmt.Errorf("unknown time zone %q: use an IANA name such as Europe/Berlin, or an offset such as +05:30", name)
 }

@@ -1,4 +1,5 @@
-package syntax
+// Package spelling finds the word that was probably meant, for the errors of every language and of the settings.
+package spelling
 
 import "strings"
 
