@@ -25,6 +25,7 @@ func connectPeer(t *testing.T, url string) *peer {
 }
 
 func TestCaptureKeepsTablesInStepWithPostgreSQL(t *testing.T) {
+	t.Parallel()
 	url := pgtest.Start(t, "wal_level=logical")
 	pg, r := connectPeer(t, url), Open(t, db.Options{})
 	pg.sorted(`CREATE TYPE mood AS ENUM ('calm', 'busy');
@@ -106,6 +107,7 @@ func TestCaptureKeepsTablesInStepWithPostgreSQL(t *testing.T) {
 }
 
 func TestCaptureCopiesAgainUntilItHasReplacedALostSlot(t *testing.T) {
+	t.Parallel()
 	url := pgtest.Start(t, "wal_level=logical", "max_slot_wal_keep_size=32MB")
 	pg, r := connectPeer(t, url), Open(t, db.Options{})
 	pg.sorted("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3); CREATE PUBLICATION p FOR TABLE t")

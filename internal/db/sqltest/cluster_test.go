@@ -65,6 +65,7 @@ func (s *shards) crash(shard int) {
 }
 
 func TestAggregatesOfShardsEqualThoseOfATable(t *testing.T) {
+	t.Parallel()
 	s := openShards(t, 3, db.Options{Manual: true, Now: new(clock).now})
 	compareEventsWithATable(t, *firstSeed, s.rigs, func() {
 		for shard, r := range s.rigs {

@@ -225,6 +225,7 @@ func (h *eventHistory) settleSummaries() {
 }
 
 func TestAggregatesOfEventsEqualThoseOfATable(t *testing.T) {
+	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
@@ -235,6 +236,7 @@ func TestAggregatesOfEventsEqualThoseOfATable(t *testing.T) {
 }
 
 func TestAggregatesInAWarehouseEqualThoseOfATable(t *testing.T) {
+	t.Parallel()
 	warehousetest.Each(t, func(t *testing.T, open warehousetest.Open) {
 		r := Open(t, db.Options{Manual: true, Now: new(clock).now, Warehouse: warehouse.Options{Driver: open(t)}})
 		compareEventsWithATable(t, *firstSeed, []*Rig{r}, r.Restart)

@@ -21,12 +21,14 @@ var (
 
 // TestViewsEqualTheirQueries needs no other program.
 func TestViewsEqualTheirQueries(t *testing.T) {
+	t.Parallel()
 	for seed := 1000 + *firstSeed; seed < 1000+*firstSeed+*seeds/3; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { runRandom(t, seed, nil) })
 	}
 }
 
 func TestViewsEqualPostgreSQL(t *testing.T) {
+	t.Parallel()
 	url := pgtest.Start(t, "jit=off")
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

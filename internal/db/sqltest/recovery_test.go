@@ -15,12 +15,21 @@ import (
 	"github.com/weirdb/weir/internal/storage/relation"
 )
 
+// endless is a query of a table t that never finishes for a large n. It dozes once in each batch, so that it leaves the cores to other tests.
+const endless = "SELECT count(spy((g % 4096)::int)) FROM t, generate_series(1, n) g"
+
+var dozing = spy(func(x int64) {
+	if x == 0 {
+		time.Sleep(10 * time.Millisecond)
+	}
+})
+
 // jam sends a view into a step without end, and returns once a writer waits for it. The writer ends when the step does.
 func jam(t *testing.T) (r *Rig, writer *sync.WaitGroup) {
 	t.Parallel() // Most of the time goes to waiting.
-	r, writer = Open(t, db.Options{Memory: db.MinMemory, Manual: true}), new(sync.WaitGroup)
+	r, writer = Open(t, db.Options{Memory: db.MinMemory, Manual: true, Functions: dozing}), new(sync.WaitGroup)
 	r.Exec(`CREATE TABLE t (n bigint); CREATE TABLE filler (s text);
-		CREATE MATERIALIZED VIEW endless AS SELECT count(*) FROM t, generate_series(1, n);
+		CREATE MATERIALIZED VIEW endless AS ` + endless + `;
 		CREATE MATERIALIZED VIEW reader AS TABLE endless;
 		CREATE MATERIALIZED VIEW bystander AS SELECT count(*) FROM filler`)
 	r.Exec("INSERT INTO t VALUES (1e18)")
@@ -92,6 +101,7 @@ func TestTheLogIsKeptForACheckpointWhoseViewIsGivenUp(t *testing.T) {
 }
 
 func TestAViewOfTheClockWhoseBackfillFailsIsGivenUp(t *testing.T) {
+	t.Parallel()
 	var failing atomic.Bool
 	r := Open(t, db.Options{Manual: true, Functions: spy(func(int64) {
 		if failing.Load() {

@@ -79,9 +79,9 @@ func TestAViewWhoseStepHasNoEndFailsAlone(t *testing.T) {
 
 func TestARestartingViewIsNotRebuiltAfterAStop(t *testing.T) {
 	t.Parallel() // Most of the time goes to waiting.
-	r := Open(t, db.Options{Manual: true, StepLimit: time.Second})
+	r := Open(t, db.Options{Manual: true, StepLimit: time.Second, Functions: dozing})
 	r.Exec(`CREATE TABLE t (n bigint);
-		CREATE MATERIALIZED VIEW endless AS SELECT count(*) FROM t, generate_series(1, n);
+		CREATE MATERIALIZED VIEW endless AS ` + endless + `;
 		CREATE MATERIALIZED VIEW bystander AS SELECT count(*) FROM t`)
 	saved := r.DB.Views.Stats()[0].CheckpointPosition
 	r.Exec("INSERT INTO t VALUES (1e18)")

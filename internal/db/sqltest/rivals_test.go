@@ -177,6 +177,7 @@ func TestAReplacedServerDeletesNoSummaryOfTheNext(t *testing.T) {
 }
 
 func TestAViewOutlastsAnOutage(t *testing.T) {
+	t.Parallel()
 	r := Open(t, db.Options{Manual: true})
 	r.Exec("CREATE MATERIALIZED VIEW v AS SELECT count(message) FROM logs; CHECKPOINT")
 	r.Log("s", "first")

@@ -34,6 +34,7 @@ func (c *clock) now() time.Time {
 //	grow topic=T partitions=N, recreate topic=T
 //	await    waits for a condition to be true
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		t.Parallel()
 		var clock clock

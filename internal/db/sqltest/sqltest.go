@@ -188,10 +188,12 @@ func (r *Rig) ExpectError(text, code string) {
 // Await returns once a query gives these lines, in any order.
 func (r *Rig) Await(query string, want ...string) {
 	r.T.Helper()
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+	for started := time.Now(); time.Since(started) < patience; {
 		if slices.Equal(r.Sorted(query), slices.Sorted(slices.Values(want))) {
 			return
 		}
+		// A long wait asks less often, so that it does not slow what it waits for.
+		time.Sleep(min(time.Millisecond+time.Since(started)/8, 25*time.Millisecond))
 	}
 	r.Expect(query, want...)
 }

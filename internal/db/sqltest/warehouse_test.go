@@ -1,7 +1,6 @@
 package sqltest
 
 import (
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -11,12 +10,6 @@ import (
 	"github.com/weirdb/weir/internal/warehouse"
 	"github.com/weirdb/weir/internal/warehouse/warehousetest"
 )
-
-func TestMain(m *testing.M) {
-	code := m.Run()
-	warehousetest.Shards.Stop()
-	os.Exit(code)
-}
 
 // offload moves every row to the warehouse, if there is one, and removes there what may go.
 func (r *Rig) offload() {
@@ -30,6 +23,7 @@ func (r *Rig) offload() {
 }
 
 func TestAViewOverAWarehouseEqualsItsQuery(t *testing.T) {
+	t.Parallel()
 	const query = "SELECT service, count(*), sum(bytes), min(bytes) FROM logs WHERE status >= 404 GROUP BY 1"
 	warehousetest.Each(t, func(t *testing.T, open warehousetest.Open) {
 		near, far := Open(t, db.Options{Manual: true}), Open(t, db.Options{Manual: true, Warehouse: warehouse.Options{Driver: open(t)}})
