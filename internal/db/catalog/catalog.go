@@ -17,6 +17,7 @@ import (
 	"github.com/weirdb/weir/internal/query/sql"
 	"github.com/weirdb/weir/internal/query/sql/types"
 	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/storage/relation"
 )
 
 const (
@@ -160,10 +161,9 @@ func Load(entries map[string][]byte) (*Catalog, error) {
 	var objects []*Object
 	for name, encoded := range entries {
 		o := new(Object)
-		err := json.Unmarshal(encoded, o)
-		if o.Version > version {
-			return nil, fmt.Errorf("%s has version %d: %w", name, o.Version, objstore.ErrNewerFormat)
-		} else if err = cmp.Or(err, o.validate(name)); err != nil {
+		if err := relation.DecodeVersioned(name, encoded, version, o); err != nil {
+			return nil, err
+		} else if err := o.validate(name); err != nil {
 			return nil, objstore.Corrupt(name, "%w", err)
 		}
 		objects = append(objects, o)

@@ -192,6 +192,11 @@ func (m *mirror) flush() error {
 	return emitRows(rows, m.insert)
 }
 
+var subscriptionsTable = statusTable{rows: subscriptionRows, columns: []sql.Column{
+	{Name: "name", Type: types.Text}, {Name: "state", Type: types.Text}, {Name: "slot", Type: types.Text},
+	{Name: "lsn", Type: types.Text}, {Name: "changes", Type: types.Int8}, {Name: "failure", Type: types.Text},
+}}
+
 func subscriptionRows(e *Engine) (rows [][]column.Value) {
 	for _, j := range e.jobs.list() {
 		c, is := j.task.(*capture)

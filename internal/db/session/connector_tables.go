@@ -123,7 +123,7 @@ type SinkStatus struct {
 func (e *Engine) Sinks() (all []SinkStatus) {
 	for _, j := range e.jobs.list() {
 		s := SinkStatus{JobStatus: j.snapshot(), object: j.object}
-		if t, runs := j.task.(*sinkTask); runs {
+		if t, runs := j.task.(*sink.Sink); runs {
 			status := t.Status()
 			if s.Stored = status.State; !status.Behind.IsZero() {
 				s.Lag = e.options.Now().Sub(status.Behind)
@@ -134,13 +134,6 @@ func (e *Engine) Sinks() (all []SinkStatus) {
 		}
 	}
 	return all
-}
-
-func optionalText(text string) column.Value {
-	if text == "" {
-		return column.Value{}
-	}
-	return column.StringValue(strings.ToValidUTF8(text, "?"))
 }
 
 func (s *JobStatus) row(notice string, middle ...column.Value) []column.Value {

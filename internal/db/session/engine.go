@@ -47,7 +47,7 @@ type Options struct {
 	Warehouse *warehouse.Warehouse
 	Topics    *topic.Store
 	Spread    *spread.Shard
-	// OpenEvents prepares to run the parts of a plan that read event tables. Call finish when it has run.
+	// OpenEvents prepares to run the parts of a plan that read event tables. Call its Finish when it has run.
 	OpenEvents func(ctx context.Context, root plan.Node, text string, account *memory.Account, summaries bool) (*EventRun, error)
 	// QueryDQL answers without sampling. It waits for a turn of its own.
 	QueryDQL func(ctx context.Context, request dql.Request, summaries bool, timeout time.Duration) (*DQLAnswer, error)

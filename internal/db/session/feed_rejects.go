@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/weirdb/weir/internal/db/catalog"
 	"github.com/weirdb/weir/internal/query/column"
@@ -51,13 +50,13 @@ func (t *feedTask) storeRejects(tx *relation.Tx, rejects []feed.Reject) error {
 		if r.Time >= 0 && r.Time < column.MaxTime/1e6 {
 			at = column.IntValue(r.Time * 1000)
 		}
-		fault := strings.ReplaceAll(strings.ToValidUTF8(r.Fault[:min(len(r.Fault), maxFaultBytes)], "?"), "\x00", "?")
+		fault := r.Fault[:min(len(r.Fault), maxFaultBytes)]
 		if max(len(r.Key), len(r.Value)) > limit {
 			fault += fmt.Sprintf("; only the first %d bytes are kept", limit)
 		}
 		rows[i] = []column.Value{
 			column.StringValue(t.object.Name), column.StringValue(t.options.topic), column.IntValue(int64(r.Partition)),
-			column.IntValue(r.Offset), at, column.StringValue(fault), bytesOf(r.Key), bytesOf(r.Value),
+			column.IntValue(r.Offset), at, sqlText(fault), bytesOf(r.Key), bytesOf(r.Value),
 		}
 	}
 	return emitRows(rows, func(part *column.Changes) error { return tx.Adopt(t.rejects.ID, nil, part) })

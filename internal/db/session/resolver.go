@@ -7,8 +7,6 @@ import (
 	"github.com/weirdb/weir/internal/db/catalog"
 	"github.com/weirdb/weir/internal/db/pgcatalog"
 	"github.com/weirdb/weir/internal/query/sql"
-	"github.com/weirdb/weir/internal/query/sql/builtin"
-	"github.com/weirdb/weir/internal/query/sql/types"
 )
 
 // publicSchema holds all that users define, and the event tables.
@@ -111,11 +109,6 @@ func (r *resolver) Functions(schema, name string) (functions []*sql.Function, _ 
 		functions = slices.Concat(functions, r.engine.goFunctions(name), r.changesFunctions(name), r.eventFunctions(name))
 	}
 	return append(functions, r.systemFunctions(schema, name)...), nil
-}
-
-// Cast implements sql.Catalog.
-func (r *resolver) Cast(arg builtin.Typed, to types.Type) (builtin.Typed, bool, error) {
-	return r.systemCast(arg, to)
 }
 
 // idsOf returns the objects among some dependencies.

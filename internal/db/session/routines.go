@@ -19,11 +19,8 @@ import (
 	"github.com/weirdb/weir/internal/query/udf/script"
 )
 
-const (
-	invalidFunctionDefinition = "42P13"
-	// cachedScripts bounds the compiled functions that are kept between statements.
-	cachedScripts = 256
-)
+// cachedScripts bounds the compiled functions that are kept between statements.
+const cachedScripts = 256
 
 // routines turns the definitions of functions into what the binder calls.
 type routines struct {
@@ -215,7 +212,7 @@ func (x *execution) installRoutine(name sql.Name, replace bool, o *catalog.Objec
 	case old == nil || !replace:
 		return err
 	case old.Kind != o.Kind || !slices.Equal(old.Columns, o.Columns) || (old.Result == nil) != (o.Result == nil) || old.Result != nil && *old.Result != *o.Result:
-		return &types.Error{Code: invalidFunctionDefinition, Message: "cannot change the kind or return type of an existing function", Hint: "Drop it first."}
+		return &types.Error{Code: types.InvalidFunctionDefinition, Message: "cannot change the kind or return type of an existing function", Hint: "Drop it first."}
 	}
 	o.ID = old.ID
 	// An aggregate that this would break must not wait for its next use to say so.

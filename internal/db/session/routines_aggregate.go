@@ -47,7 +47,7 @@ func (x *execution) createAggregate(s *sql.CreateAggregate) error {
 	for _, name := range []string{"sfunc", "stype", "combinefunc"} {
 		if given[name] == "" {
 			return &types.Error{
-				Code: invalidFunctionDefinition, Message: "aggregate " + name + " must be specified",
+				Code: types.InvalidFunctionDefinition, Message: "aggregate " + name + " must be specified",
 				Hint: "An aggregate needs an stype, an sfunc that adds a row to a state, and a combinefunc that merges two states.",
 			}
 		}
@@ -113,9 +113,9 @@ func (p *parts) aggregate() (_ *sql.Function, err error) {
 	case err != nil:
 		return nil, err
 	case fold.Step.Strict && !hasInitial && (len(row) < 2 || row[1] != state):
-		return nil, types.Errorf(invalidFunctionDefinition, "%s needs an initcond, since its sfunc is strict and its first argument is not of its stype", o)
+		return nil, types.Errorf(types.InvalidFunctionDefinition, "%s needs an initcond, since its sfunc is strict and its first argument is not of its stype", o)
 	case fold.Inverse != nil && fold.Inverse.Strict != fold.Step.Strict:
-		return nil, types.Errorf(invalidFunctionDefinition, "the sfunc and the inverse of %s must both be strict, or neither", o)
+		return nil, types.Errorf(types.InvalidFunctionDefinition, "the sfunc and the inverse of %s must both be strict, or neither", o)
 	}
 	if f.Result = state; fold.Final != nil {
 		f.Result = fold.Final.Result

@@ -111,12 +111,6 @@ func (x *execution) createSink(o *catalog.Object, from string) error {
 	})
 }
 
-// sinkTask is a sink that runs.
-type sinkTask struct {
-	sink.Sink
-	options sinkOptions
-}
-
 func (j *job) newSink() (task, error) {
 	e, o := j.engine, j.object
 	source := e.Catalog().ByID(o.Uses[0])
@@ -124,7 +118,7 @@ func (j *job) newSink() (task, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sinkTask{options: options, Sink: sink.Sink{
+	return &sink.Sink{
 		Store: sinkStore(o), Tables: e.options.Tables, Budget: e.options.Writes, Now: e.options.Now, Notify: j.notify,
 		PartBytes: int(min(e.options.Writes.Limit()/partsInBudget, maxPartBytes)),
 		Encoder: rowformat.NewEncoder(rowformat.Table{
@@ -148,5 +142,5 @@ func (j *job) newSink() (task, error) {
 				j.report(streaming, nil)
 			}
 		},
-	}}, nil
+	}, nil
 }

@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/weirdb/weir/internal/db/catalog"
@@ -25,18 +24,6 @@ var checkpointsTable = statusTable{rows: checkpointRows, columns: []sql.Column{
 	{Name: "count", Type: types.Int8}, {Name: "failures", Type: types.Int8}, {Name: "uploaded_bytes", Type: types.Int8},
 	{Name: "position", Type: types.Int8}, {Name: "taken_at", Type: types.TimestampTZ}, {Name: "took_ms", Type: types.Float8},
 }}
-
-// sqlText replaces what SQL's text cannot hold.
-func sqlText(text string) column.Value {
-	return column.StringValue(strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "?"), "?"))
-}
-
-func optionalTime(at time.Time) column.Value {
-	if at.IsZero() {
-		return column.Value{}
-	}
-	return column.IntValue(at.UnixMicro())
-}
 
 func sourceRows(ctx context.Context, e *Engine) (rows [][]column.Value, _ error) {
 	sources, err := e.Sources(ctx)

@@ -75,7 +75,8 @@ func (r *resolver) systemFunctions(schema, name string) []*sql.Function {
 	return functions
 }
 
-func (r *resolver) systemCast(arg builtin.Typed, to types.Type) (builtin.Typed, bool, error) {
+// Cast implements sql.Catalog.
+func (r *resolver) Cast(arg builtin.Typed, to types.Type) (builtin.Typed, bool, error) {
 	cast, done, err := r.system().Cast(arg, to)
 	if done && r.session == nil {
 		err = needsSession("the name of an object")

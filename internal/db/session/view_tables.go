@@ -1,13 +1,11 @@
 package session
 
 import (
-	"context"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/weirdb/weir/internal/access"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/plan"
 	"github.com/weirdb/weir/internal/query/sql"
@@ -15,80 +13,23 @@ import (
 	"github.com/weirdb/weir/internal/stream/view"
 )
 
-// statusTable is a system table about running things.
-type statusTable struct {
-	columns []sql.Column
-	rows    func(*Engine) [][]column.Value
-	// gather is in place of rows, for a table that asks other shards.
-	gather func(context.Context, *Engine) ([][]column.Value, error)
-}
+var viewsTable = statusTable{rows: viewRows, columns: []sql.Column{
+	{Name: "name", Type: types.Text}, {Name: "id", Type: types.Int8}, {Name: "state", Type: types.Text},
+	{Name: "progress", Type: types.Float8}, {Name: "parallelism", Type: types.Int4}, {Name: "rows", Type: types.Int8},
+	{Name: "position", Type: types.Int8}, {Name: "checkpoint_position", Type: types.Int8},
+	{Name: "queue", Type: types.Int8}, {Name: "lag_ms", Type: types.Float8}, {Name: "cpu_ms", Type: types.Float8},
+	{Name: "memory_bytes", Type: types.Int8}, {Name: "disk_bytes", Type: types.Int8},
+	{Name: "errors", Type: types.Int8}, {Name: "last_error", Type: types.Text},
+	{Name: "restarts", Type: types.Int8}, {Name: "failure", Type: types.Text},
+}}
 
-// statusTables are in the schema pg_catalog, so that they need no prefix.
-var statusTables = map[string]statusTable{
-	"weir_views": {
-		columns: []sql.Column{
-			{Name: "name", Type: types.Text}, {Name: "id", Type: types.Int8}, {Name: "state", Type: types.Text},
-			{Name: "progress", Type: types.Float8}, {Name: "parallelism", Type: types.Int4}, {Name: "rows", Type: types.Int8},
-			{Name: "position", Type: types.Int8}, {Name: "checkpoint_position", Type: types.Int8},
-			{Name: "queue", Type: types.Int8}, {Name: "lag_ms", Type: types.Float8}, {Name: "cpu_ms", Type: types.Float8},
-			{Name: "memory_bytes", Type: types.Int8}, {Name: "disk_bytes", Type: types.Int8},
-			{Name: "errors", Type: types.Int8}, {Name: "last_error", Type: types.Text},
-			{Name: "restarts", Type: types.Int8}, {Name: "failure", Type: types.Text},
-		},
-		rows: viewRows,
-	},
-	"weir_operators": {
-		columns: []sql.Column{
-			{Name: "view", Type: types.Text}, {Name: "view_id", Type: types.Int8}, {Name: "operator", Type: types.Int4},
-			{Name: "worker", Type: types.Int4}, {Name: "rows_in", Type: types.Int8}, {Name: "rows_out", Type: types.Int8},
-			{Name: "queue", Type: types.Int8}, {Name: "lag_ms", Type: types.Float8}, {Name: "cpu_ms", Type: types.Float8},
-			{Name: "memory_bytes", Type: types.Int8}, {Name: "disk_bytes", Type: types.Int8}, {Name: "description", Type: types.Text},
-			{Name: "inputs", Type: types.JSONB},
-		},
-		rows: operatorRows,
-	},
-	"weir_subscriptions": {
-		columns: []sql.Column{
-			{Name: "name", Type: types.Text}, {Name: "state", Type: types.Text}, {Name: "slot", Type: types.Text},
-			{Name: "lsn", Type: types.Text}, {Name: "changes", Type: types.Int8}, {Name: "failure", Type: types.Text},
-		},
-		rows: subscriptionRows,
-	},
-	"weir_feeds": feedsTable, "weir_sinks": sinksTable, "weir_topics": topicsTable, "weir_consumers": consumersTable,
-	"weir_sources": sourcesTable, "weir_tables": tablesTable, "weir_checkpoints": checkpointsTable,
-}
-
-func (e *Engine) statusRelation(name string) *sql.Relation {
-	table, found := statusTables[name]
-	if !found {
-		return nil
-	}
-	return &sql.Relation{
-		Kind: sql.SystemTable, Schema: "pg_catalog", Name: name, Columns: table.columns,
-		Produce: func(ctx context.Context, emit func(*column.Changes) error) error {
-			if err := access.From(ctx).Need(access.Inspect); err != nil {
-				return err
-			}
-			if table.gather == nil {
-				return emitRows(table.rows(e), emit)
-			}
-			rows, err := table.gather(ctx, e)
-			if err != nil {
-				return err
-			}
-			return emitRows(rows, emit)
-		},
-	}
-}
-
-func millis(d time.Duration) column.Value { return column.FloatValue(float64(d.Microseconds()) / 1000) }
-
-func errorText(err error) column.Value {
-	if err == nil {
-		return column.Value{}
-	}
-	return column.StringValue(AsError(err).Message)
-}
+var operatorsTable = statusTable{rows: operatorRows, columns: []sql.Column{
+	{Name: "view", Type: types.Text}, {Name: "view_id", Type: types.Int8}, {Name: "operator", Type: types.Int4},
+	{Name: "worker", Type: types.Int4}, {Name: "rows_in", Type: types.Int8}, {Name: "rows_out", Type: types.Int8},
+	{Name: "queue", Type: types.Int8}, {Name: "lag_ms", Type: types.Float8}, {Name: "cpu_ms", Type: types.Float8},
+	{Name: "memory_bytes", Type: types.Int8}, {Name: "disk_bytes", Type: types.Int8}, {Name: "description", Type: types.Text},
+	{Name: "inputs", Type: types.JSONB},
+}}
 
 func viewRows(e *Engine) (rows [][]column.Value) {
 	for _, s := range e.options.Views.Stats() {

@@ -110,13 +110,9 @@ func (c *compiler) comparison(n *syntax.Binary, s scope) *expr.Expr {
 
 // membership lowers = and IN, whose right side is a value, a matcher, or a list of those.
 func (c *compiler) membership(n *syntax.Binary, left syntax.Expr, s scope) *expr.Expr {
-	items := []syntax.Expr{n.Right}
-	if list, ok := n.Right.(*syntax.List); ok {
-		items = list.Items
-	}
 	subject := c.lower(left, s)
 	var options, literals []*expr.Expr
-	for _, item := range items {
+	for _, item := range itemsOf(n.Right) {
 		if test := c.matcherOn(subject, item); test != nil {
 			options = append(options, test)
 			continue

@@ -218,6 +218,14 @@ func defaultTextField(at syntax.Node) *syntax.Name {
 	return &syntax.Name{Span: at.Pos(), Text: "message"}
 }
 
+// itemsOf returns the items of a list. Anything else stands for itself.
+func itemsOf(node syntax.Expr) []syntax.Expr {
+	if list, ok := node.(*syntax.List); ok {
+		return list.Items
+	}
+	return []syntax.Expr{node}
+}
+
 // asField reads a string as the name of a field, as DQL does where a field is expected.
 func asField(node syntax.Expr) syntax.Expr {
 	if s, ok := node.(*syntax.String); ok && s.Value == "*" {

@@ -106,11 +106,7 @@ func keepSeries(name string, n int, inner *Query) *Query {
 func (c *compiler) seriesSum(n *syntax.Call, parameters []syntax.Expr, inner *Query) *Query {
 	var keys []string
 	for _, parameter := range parameters {
-		items := []syntax.Expr{parameter}
-		if list, ok := parameter.(*syntax.List); ok {
-			items = list.Items
-		}
-		for _, item := range items {
+		for _, item := range itemsOf(parameter) {
 			key := syntax.ColumnName(asField(item))
 			if !slices.Contains(inner.groupBy, key) {
 				c.fail(item, key+" is not a BY key of the query in "+n.Func.Text, "its keys are: "+strings.Join(inner.groupBy, ", "))

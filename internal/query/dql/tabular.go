@@ -51,11 +51,7 @@ func (c *compiler) tabular(n *syntax.Call, s scope) []plan.Named {
 	c.rowForEach(n, g, b, c.call(n, scalar.Canonical, value))
 	columns := []plan.Named{{Expr: g.add(b.groups, agg.Last, value)}}
 	for _, parameter := range args[1:] {
-		fields := []syntax.Expr{parameter}
-		if list, ok := parameter.(*syntax.List); ok {
-			fields = list.Items
-		}
-		for _, field := range fields {
+		for _, field := range itemsOf(parameter) {
 			from, value := c.aggregated(field, s)
 			columns = append(columns, plan.Named{Name: syntax.ColumnName(asField(field)), Expr: g.add(from.groups, agg.Last, value)})
 		}

@@ -100,7 +100,7 @@ func resetVectors(vectors []*column.Vector) {
 	}
 }
 
-// read decodes the start of an encoded row into some of the vectors, and returns the rest.
+// read decodes the start of an encoded row into some of the vectors.
 func (o *output) read(row []byte, into []*column.Vector) {
 	o.bytes += len(row)
 	o.node.readRow(row, into)

@@ -116,7 +116,7 @@ func (s *scope) orderedSet(c *callee, direct []typed) (builtin.Aggregation, []pl
 	s.refuse(len(c.AggOrder) != 1, c.Location, "WITHIN GROUP with several sort keys")
 	by := c.AggOrder[0].GetSortBy()
 	sorted := s.expr(by.Node)
-	a, err := s.env.OrderedSet(c.name.Name, direct, sorted, s.sortKey(by, sorted).Desc)
+	a, err := s.env.OrderedSet(c.name.Name, direct, sorted)
 	s.check(err, c.Location)
 	return a, []plan.SortKey{s.sortKey(by, a.Coerced[0])}
 }

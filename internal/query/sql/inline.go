@@ -10,9 +10,6 @@ import (
 	"github.com/weirdb/weir/internal/query/sql/types"
 )
 
-// invalidFunctionDefinition is the SQLSTATE for a function whose parts do not agree.
-const invalidFunctionDefinition = "42P13"
-
 func (b *binder) body(f *Function) *pg.SelectStmt {
 	source, l := f.Body, lexer{text: f.Body}
 	if first := l.next(); l.is(first, "return") {
@@ -61,7 +58,7 @@ func (s *scope) bodyQuery(f *Function, body *pg.SelectStmt, args []typed, column
 	within.function = argumentsOf(f, args)
 	q := within.selectStatement(body)
 	if len(q.outputs) != len(columns) {
-		s.fail(nowhere, invalidFunctionDefinition, "return type mismatch: the function has %d columns, and its query %d", len(columns), len(q.outputs))
+		s.fail(nowhere, types.InvalidFunctionDefinition, "return type mismatch: the function has %d columns, and its query %d", len(columns), len(q.outputs))
 	}
 	for i, c := range columns {
 		q.outputs[i].name, q.outputs[i].typed = c.Name, s.returned(q.outputs[i].typed, c.Type)
@@ -74,7 +71,7 @@ func (s *scope) bodyQuery(f *Function, body *pg.SelectStmt, args []typed, column
 
 func (b *binder) returned(value typed, to types.Type) typed {
 	if value.Type != types.Unknown && !builtin.CanCast(value.Type, to, builtin.Assignment) {
-		b.fail(nowhere, invalidFunctionDefinition, "return type mismatch in function declared to return %s: it returns %s", to, value.Type)
+		b.fail(nowhere, types.InvalidFunctionDefinition, "return type mismatch in function declared to return %s: it returns %s", to, value.Type)
 	}
 	return b.cast(value, to, builtin.Assignment, nowhere)
 }

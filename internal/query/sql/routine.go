@@ -22,7 +22,7 @@ func (b *binder) parameters(list []*pg.Node) (args, columns []types.Column) {
 			columns = append(columns, c)
 		case pg.FunctionParameterMode_FUNC_PARAM_IN, pg.FunctionParameterMode_FUNC_PARAM_DEFAULT:
 			if c.Name != "" && slices.ContainsFunc(args, func(other types.Column) bool { return other.Name == c.Name }) {
-				b.fail(nowhere, invalidFunctionDefinition, "parameter name %q used more than once", c.Name)
+				b.fail(nowhere, types.InvalidFunctionDefinition, "parameter name %q used more than once", c.Name)
 			} else if args = append(args, c); len(args) > maxFunctionArgs {
 				b.fail(nowhere, types.ProgramLimitExceeded, "functions cannot have more than %d arguments", maxFunctionArgs)
 			}
@@ -40,7 +40,7 @@ func (b *binder) createFunction(n *pg.CreateFunctionStmt) *CreateFunction {
 	f.Name = c.Name.Name
 	switch f.Args, f.Columns = b.parameters(n.Parameters); {
 	case n.ReturnType == nil:
-		b.fail(nowhere, invalidFunctionDefinition, "function result type must be specified")
+		b.fail(nowhere, types.InvalidFunctionDefinition, "function result type must be specified")
 	case f.Columns != nil:
 		f.Kind = TableFunction
 		b.checkColumns(f.Columns)
@@ -60,14 +60,14 @@ func (b *binder) createFunction(n *pg.CreateFunctionStmt) *CreateFunction {
 	f.Body, f.Strict, c.Language = options["as"], options["strict"] == "true", strings.ToLower(options["language"])
 	if n.SqlBody != nil {
 		if f.Body != "" || c.Language != "" && c.Language != "sql" {
-			b.fail(nowhere, invalidFunctionDefinition, "a function with RETURN or BEGIN ATOMIC must be in SQL, and have no other body")
+			b.fail(nowhere, types.InvalidFunctionDefinition, "a function with RETURN or BEGIN ATOMIC must be in SQL, and have no other body")
 		}
 		f.Body, c.Language = b.writtenBody(n), "sql"
 	}
 	if c.Language == "" {
-		b.fail(nowhere, invalidFunctionDefinition, "no language specified")
+		b.fail(nowhere, types.InvalidFunctionDefinition, "no language specified")
 	} else if f.Body == "" {
-		b.fail(nowhere, invalidFunctionDefinition, "no function body specified")
+		b.fail(nowhere, types.InvalidFunctionDefinition, "no function body specified")
 	} else if c.Language == "sql" {
 		b.checkBody(f)
 		c.Uses = b.all

@@ -200,11 +200,12 @@ func TestDamage(t *testing.T) {
 		must(t, os.WriteFile(paths[0], damaged, 0o600))
 		var corrupt *column.CorruptError
 		faults := 0
-		must(t, Check(t.Context(), objects, func(_ string, err error) {
+		_, err := Check(t.Context(), objects, func(_ string, err error) {
 			if errors.As(err, &corrupt) {
 				faults++
 			}
-		}))
+		})
+		must(t, err)
 		if _, _, err := Open(t.Context(), objects, Options{}); !errors.As(err, &corrupt) || faults != 1 {
 			t.Fatalf("byte %d: a copy gave %v, and the check %d faults", at, err, faults)
 		}

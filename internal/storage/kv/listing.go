@@ -169,13 +169,8 @@ func asDamage(name string, err error) error {
 
 // Check reads the newest checkpoint and changes nothing. It reports each object, with nil if it is sound.
 // Its own error is one that kept it from going on.
-func Check(ctx context.Context, objects objstore.Store, report func(object string, err error)) error {
-	_, err := CheckNote(ctx, objects, report)
-	return err
-}
-
-// CheckNote is Check for an owner that goes on to check what the note refers to. The note is nil if there is none.
-func CheckNote(ctx context.Context, objects objstore.Store, report func(object string, err error)) ([]byte, error) {
+// It returns the note, or nil if there is none, so that the owner can check what that refers to.
+func Check(ctx context.Context, objects objstore.Store, report func(object string, err error)) ([]byte, error) {
 	number, err := manifest.Highest(ctx, objects)
 	if err != nil {
 		return nil, err

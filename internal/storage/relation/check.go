@@ -16,7 +16,7 @@ import (
 // if it is sound. Its own error is one that kept it from going on.
 func Check(ctx context.Context, objects objstore.Store, report func(object string, err error)) error {
 	known := true // where the checkpoint ends
-	noted, err := kv.CheckNote(ctx, objects, func(object string, err error) {
+	noted, err := kv.Check(ctx, objects, func(object string, err error) {
 		known = known && (err == nil || !strings.HasPrefix(object, manifest.Series.Prefix))
 		report(object, err)
 	})

@@ -2,10 +2,8 @@ package relation
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 
-	"github.com/weirdb/weir/internal/storage/manifest"
 	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/wal"
 )
@@ -85,17 +83,10 @@ type note struct {
 }
 
 func decodeNote(data []byte) (n note, err error) {
-	if data == nil {
-		return n, nil
+	if data != nil {
+		err = DecodeVersioned("the checkpoint of the tables", data, noteVersion, &n)
 	}
-	err = json.Unmarshal(data, &n)
-	if n.Version > noteVersion {
-		return n, fmt.Errorf("the checkpoint of the tables has format %d: %w", n.Version, objstore.ErrNewerFormat)
-	}
-	if err != nil {
-		return n, objstore.Corrupt(manifest.Series.Prefix, "the checkpoint's note is invalid: %w", err)
-	}
-	return n, nil
+	return n, err
 }
 
 // damaged reports a record that passed its checksum and yet makes no sense.

@@ -10,7 +10,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,7 +19,7 @@ import (
 	"github.com/weirdb/weir/internal/ingest/message"
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/exec"
-	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/storage/relation"
 	"github.com/weirdb/weir/internal/storage/table"
 )
 
@@ -90,13 +89,9 @@ func (s State) Encode() []byte {
 }
 
 // DecodeState is the inverse of Encode.
-func DecodeState(encoded []byte) (s State, _ error) {
-	if err := json.Unmarshal(encoded, &s); s.Version > version {
-		return s, fmt.Errorf("the state of a feed has version %d: %w", s.Version, objstore.ErrNewerFormat)
-	} else if err != nil {
-		return s, objstore.Corrupt("the state of a feed", "%w", err)
-	}
-	return s, nil
+func DecodeState(encoded []byte) (s State, err error) {
+	err = relation.DecodeVersioned("the state of a feed", encoded, version, &s)
+	return s, err
 }
 
 // Feed runs one attempt at a time. Status may be called beside it.

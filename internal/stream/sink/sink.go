@@ -22,7 +22,6 @@ import (
 
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/exec"
-	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/relation"
 	"github.com/weirdb/weir/internal/stream/rowformat"
 	"github.com/weirdb/weir/internal/stream/view"
@@ -214,10 +213,8 @@ func (s *Sink) load(ctx context.Context) (outbox []byte, err error) {
 		return nil, errDropped
 	}
 	var state State
-	if err = json.Unmarshal(encoded, &state); state.Version > version {
-		return nil, fmt.Errorf("the state of a sink has version %d: %w", state.Version, objstore.ErrNewerFormat)
-	} else if err != nil {
-		return nil, objstore.Corrupt("the state of a sink", "%w", err)
+	if err := relation.DecodeVersioned("the state of a sink", encoded, version, &state); err != nil {
+		return nil, err
 	}
 	s.state, s.hasOutbox = state, outbox != nil
 	s.show(false)

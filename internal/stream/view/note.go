@@ -2,12 +2,11 @@ package view
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 
 	"github.com/weirdb/weir/internal/storage/kv"
 	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/storage/relation"
 )
 
 // noteVersion covers the note, the keys and records of operators, and the changelog.
@@ -35,23 +34,16 @@ type savedView struct {
 }
 
 func readNote(encoded []byte) (*note, error) {
-	const name = "the checkpoint of views"
 	n := new(note)
 	if encoded == nil {
 		return n, nil
 	}
-	err := json.Unmarshal(encoded, n)
-	if n.Version > noteVersion {
-		return nil, fmt.Errorf("%s has version %d: %w", name, n.Version, objstore.ErrNewerFormat)
-	} else if err != nil {
-		return nil, objstore.Corrupt(name, "%w", err)
-	}
-	return n, nil
+	return n, relation.DecodeVersioned("the checkpoint of views", encoded, noteVersion, n)
 }
 
 // Check verifies the last checkpoint of views, and changes nothing.
 func Check(ctx context.Context, objects objstore.Store, report func(object string, err error)) error {
-	encoded, err := kv.CheckNote(ctx, objects, report)
+	encoded, err := kv.Check(ctx, objects, report)
 	if _, noteErr := readNote(encoded); err == nil && noteErr != nil {
 		report("manifest", noteErr)
 	}

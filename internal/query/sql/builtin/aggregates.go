@@ -33,9 +33,6 @@ var (
 // IsAggregate reports whether Aggregate or OrderedSet knows a name.
 func IsAggregate(name string) bool { return aggregates[name] != nil || orderedSets[name] != nil }
 
-// StateNamed returns the type of state with this name, or nil.
-func StateNamed(name string) *agg.Type { return agg.TypeNamed(name) }
-
 // Aggregate applies an aggregate function. count(*) has no arguments.
 func (e Env) Aggregate(name string, args []Typed) (Aggregation, error) {
 	if orderedSets[name] != nil {
@@ -46,7 +43,7 @@ func (e Env) Aggregate(name string, args []Typed) (Aggregation, error) {
 
 // OrderedSet applies an aggregate WITHIN GROUP. Its state must be given the rows in the order of
 // Coerced[0], in the direction asked for, so the function itself is the same for either.
-func (e Env) OrderedSet(name string, direct []Typed, sorted Typed, _ bool) (Aggregation, error) {
+func (e Env) OrderedSet(name string, direct []Typed, sorted Typed) (Aggregation, error) {
 	if aggregates[name] != nil {
 		return Aggregation{}, types.Errorf(types.WrongObjectType, "%s is not an ordered-set aggregate, so it cannot have WITHIN GROUP", name)
 	}

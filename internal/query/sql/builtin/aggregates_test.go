@@ -31,7 +31,7 @@ func newState(t *agg.Type) agg.States {
 }
 
 func reloaded(t *testing.T, state *agg.Type, states agg.States) agg.States {
-	loaded, r := newState(StateNamed(state.Name)), codec.NewReader(states.Append(nil, 0))
+	loaded, r := newState(agg.TypeNamed(state.Name)), codec.NewReader(states.Append(nil, 0))
 	if loaded.Read(r, 0); r.Close() != nil {
 		t.Fatalf("%s: %v", state.Name, r.Err())
 	}

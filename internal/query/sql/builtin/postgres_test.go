@@ -311,7 +311,7 @@ func gatherAggregates(t *testing.T, o *oracle, r *rand.Rand) {
 		build := func(args []Typed) (Aggregation, error) { return o.env.Aggregate(name, args) }
 		if isSet {
 			call = fmt.Sprintf("%s WITHIN GROUP (ORDER BY column%d)", spell(name, samples[0][:last]), last+1)
-			build = func(args []Typed) (Aggregation, error) { return o.env.OrderedSet(name, args[:last], args[last], false) }
+			build = func(args []Typed) (Aggregation, error) { return o.env.OrderedSet(name, args[:last], args[last]) }
 			key := func(row []Typed) string {
 				return string(column.AppendKey(nil, literalValues([]*expr.Expr{Key(row[last])})[0]))
 			}
