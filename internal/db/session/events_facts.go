@@ -7,10 +7,8 @@ import (
 
 	"github.com/weirdb/weir/internal/access"
 	"github.com/weirdb/weir/internal/query/column"
-	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
 	"github.com/weirdb/weir/internal/query/sql/optimize"
-	"github.com/weirdb/weir/internal/query/sql/types"
 )
 
 // eventFacts is what one statement has been told of an event table. It remembers what the
@@ -39,30 +37,6 @@ func (r *resolver) factsOf(table int) (*eventFacts, error) {
 	facts := &eventFacts{fieldList: list, ctx: r.ctx, survey: s, seq: seq}
 	r.events.seen[s.namespace] = facts
 	return facts, nil
-}
-
-// Kinds implements optimize.Facts.
-func (l *fieldList) Kinds(name string) column.KindSet {
-	if name == column.SourceName || name == column.TableName {
-		return optimize.KindsOf(column.String)
-	} else if field, listed := l.byName[name]; listed || !l.overflows {
-		return field.kinds
-	}
-	return column.AllKinds &^ optimize.KindsOf(column.Null)
-}
-
-// fits reports whether every value of a field is of a type, in the one form that a column of that type would have.
-func (l *fieldList) fits(name string, t types.Type) bool {
-	own := l.byName[name].t
-	return own == t || own == types.Int8 && t == types.Float8 || l.Kinds(name) == 0
-}
-
-// reader returns what reads a field as its own type, and otherwise nil.
-func (l *fieldList) reader(name string, t types.Type) *expr.Expr {
-	if field := l.byName[name]; field.t == t {
-		return field.read
-	}
-	return nil
 }
 
 // Span implements optimize.Facts.

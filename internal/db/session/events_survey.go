@@ -10,14 +10,9 @@ import (
 
 	"github.com/weirdb/weir/internal/access"
 	"github.com/weirdb/weir/internal/cluster/peer"
-	"github.com/weirdb/weir/internal/db/catalog"
 	"github.com/weirdb/weir/internal/query/column"
-	"github.com/weirdb/weir/internal/query/dql"
-	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/plan"
-	"github.com/weirdb/weir/internal/query/sql/builtin"
 	"github.com/weirdb/weir/internal/query/sql/optimize"
-	"github.com/weirdb/weir/internal/query/sql/types"
 	"github.com/weirdb/weir/internal/storage/table"
 	"github.com/weirdb/weir/internal/warehouse"
 )
@@ -84,24 +79,6 @@ type survey struct {
 	others          otherShards
 	// list is nil until the first look.
 	list *fieldList
-}
-
-// fieldList describes the rows of a namespace. It never changes.
-type fieldList struct {
-	tables []plan.Table
-	// fields are in order of name.
-	fields []catalog.Column
-	byName map[string]field
-	span   column.Range
-	// overflows says that there are fields beyond maxFields.
-	hasRows, overflows bool
-	otherDeletes       string
-}
-
-type field struct {
-	kinds column.KindSet
-	t     types.Type
-	read  *expr.Expr
 }
 
 // look returns the fields as of now, the sequence number of now, and that of the last delete.
@@ -273,72 +250,4 @@ func (s *survey) noteOverflow(ctx context.Context, block column.Block) ([]string
 		}
 	}
 	return column.WithRareNames(nil, overflow)
-}
-
-// relist replaces the list, unless nothing in it has changed.
-func (s *survey) relist(ctx context.Context, snapshot *table.Snapshot) error {
-	list := &fieldList{tables: s.withOthers(s.tables(snapshot)), hasRows: s.bounds.Rows > 0, overflows: s.overflows, otherDeletes: s.others.deletes}
-	if list.tables == nil { // A scan needs one, and this one has no rows that the grant could read.
-		list.tables = []plan.Table{{Namespace: s.namespace, Index: s.grant.SomeIndex(dql.DefaultIndex)}}
-	}
-	if list.hasRows {
-		list.span = s.bounds.Times().RoundOut(spanGrain)
-	}
-	same := s.list != nil && len(s.list.byName) == len(s.kinds)
-	for name, kinds := range s.kinds {
-		t, err := s.typeOf(ctx, snapshot, name)
-		if err != nil {
-			return err
-		}
-		same = same && s.list.byName[name].kinds == kinds && s.list.byName[name].t == t
-	}
-	if same {
-		list.fields, list.byName, s.list = s.list.fields, s.list.byName, list
-		return nil
-	}
-	list.byName = make(map[string]field, len(s.kinds))
-	for _, name := range slices.Sorted(maps.Keys(s.kinds)) {
-		f := field{kinds: s.kinds[name]}
-		var err error
-		if f.t, err = s.typeOf(ctx, snapshot, name); err == nil {
-			f.read, err = builtin.ReadField(expr.Column(name), f.t)
-		}
-		if err != nil {
-			return err
-		}
-		list.byName[name] = f
-		list.fields = append(list.fields, catalog.Column{Name: name, OID: f.t.OID, Mod: f.t.Mod, Mixed: f.t == types.Text && f.kinds&numberKinds != 0})
-	}
-	s.list = list
-	return nil
-}
-
-// typeOf returns the type that holds all the values of a field.
-func (s *survey) typeOf(ctx context.Context, snapshot *table.Snapshot, name string) (types.Type, error) {
-	kinds := s.kinds[name]
-	fractions := kinds.Has(column.Float)
-	switch {
-	case kinds == optimize.KindsOf(column.Bool):
-		return types.Bool, nil
-	case kinds == optimize.KindsOf(column.JSON):
-		return types.JSONB, nil
-	case kinds&numberKinds == 0 || kinds.Has(column.Bool) || kinds.Has(column.JSON):
-		return types.Text, nil
-	case kinds.Has(column.String):
-		words, err := s.probe(ctx, snapshot, question{field: name, trait: optimize.Wordy, times: column.AllTime})
-		if words || err != nil {
-			return types.Text, err
-		}
-		if !fractions && !kinds.Has(column.Uint) {
-			if fractions, err = s.probe(ctx, snapshot, question{field: name, trait: optimize.Fractional, times: column.AllTime}); err != nil {
-				return types.Text, err
-			}
-		}
-	}
-	if fractions {
-		return types.Float8, nil
-	} else if kinds.Has(column.Uint) {
-		return types.Numeric, nil
-	}
-	return types.Int8, nil
 }

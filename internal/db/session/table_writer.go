@@ -148,3 +148,70 @@ func (t *tableWriter) spell(rows *column.Changes, row int, places []int) string 
 	}
 	return strings.Join(texts, ", ")
 }
+
+func (t *tableWriter) insertAll(s *sql.Insert, batches []*column.Changes) error {
+	returned := expr.CompileAll(s.Returned)
+	stored := func(rows *column.Changes) error {
+		if t.changed += int64(rows.Rows); s.Returning == nil {
+			return nil
+		}
+		vectors, err := t.eval(returned, t.columnsOf(rows), nil)
+		if err == nil {
+			t.returned = append(t.returned, (&column.Changes{Rows: rows.Rows, Vectors: vectors}).Clone())
+		}
+		return err
+	}
+	var conflicts *upserter
+	if s.OnConflict != nil && len(t.table.PrimaryKey) > 0 {
+		conflicts = newUpserter(t, s.OnConflict)
+	}
+	for _, rows := range batches {
+		var err error
+		if conflicts != nil {
+			err = conflicts.upsert(rows, stored)
+		} else if err = t.insert(rows); err == nil {
+			err = stored(rows)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// update takes all the old rows out first, so that keys may move past one another.
+func (t *tableWriter) update(batches []*column.Changes) error {
+	width := len(t.table.Columns)
+	if err := t.remove(batches, 1+width); err != nil {
+		return err
+	}
+	for _, batch := range batches {
+		if err := t.insert(&column.Changes{Rows: batch.Rows, Vectors: batch.Vectors[1 : 1+width]}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tableWriter) delete(batches []*column.Changes) error { return t.remove(batches, 1) }
+
+// remove deletes the rows whose ids come first in each batch, and returns the columns from a place on.
+func (t *tableWriter) remove(batches []*column.Changes, returning int) error {
+	for _, batch := range batches {
+		if _, err := t.tx.Delete(t.table.ID, batch.Vectors[0]); err != nil {
+			return err
+		}
+		if t.changed += int64(batch.Rows); len(batch.Vectors) > returning {
+			t.returned = append(t.returned, &column.Changes{Rows: batch.Rows, Vectors: batch.Vectors[returning:]})
+		}
+	}
+	return nil
+}
+
+func placesUpTo(n int) []int {
+	places := make([]int, n)
+	for i := range places {
+		places[i] = i
+	}
+	return places
+}

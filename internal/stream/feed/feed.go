@@ -8,7 +8,6 @@ package feed
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -19,7 +18,6 @@ import (
 	"github.com/weirdb/weir/internal/ingest/message"
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/query/exec"
-	"github.com/weirdb/weir/internal/storage/relation"
 	"github.com/weirdb/weir/internal/storage/table"
 )
 
@@ -65,33 +63,6 @@ type Reject struct {
 // Reject sets a record aside.
 func (l *Load) Reject(r *message.Record, fault string) {
 	l.Rejects = append(l.Rejects, Reject{r, fault})
-}
-
-// State is what a feed stores.
-type State struct {
-	Version int `json:"version"`
-	Position
-	Records  int64 `json:"records"`
-	Rows     int64 `json:"rows"`
-	Rejected int64 `json:"rejected"`
-	// Refused counts the rows that an event table left out, and Lost the offsets that were gone before they were read.
-	Refused int64 `json:"refused,omitempty"`
-	Lost    int64 `json:"lost,omitempty"`
-	// Notice is the last thing that a user should know of.
-	Notice string `json:"notice,omitempty"`
-}
-
-// Encode returns the state as it is stored.
-func (s State) Encode() []byte {
-	s.Version = version
-	encoded, _ := json.Marshal(s) // It holds only numbers and text.
-	return encoded
-}
-
-// DecodeState is the inverse of Encode.
-func DecodeState(encoded []byte) (s State, err error) {
-	err = relation.DecodeVersioned("the state of a feed", encoded, version, &s)
-	return s, err
 }
 
 // Feed runs one attempt at a time. Status may be called beside it.
