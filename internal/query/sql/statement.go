@@ -6,7 +6,7 @@ import (
 	"github.com/weirdb/weir/internal/query/sql/types"
 )
 
-// Statement is a pointer to one of the structs in this file.
+// Statement is a pointer to one of the structs in this file or in connector.go.
 type Statement interface{ statement() }
 
 // Name is the name of something to create, change or drop. Schema is empty unless it was written.
