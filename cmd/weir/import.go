@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"os"
 
 	"golang.org/x/term"
@@ -10,6 +12,7 @@ import (
 	"github.com/weirdb/weir/internal/client"
 	"github.com/weirdb/weir/internal/ingest"
 	"github.com/weirdb/weir/internal/timezone"
+	"github.com/weirdb/weir/internal/trust"
 )
 
 // serverFlags say which server to talk to.
@@ -20,10 +23,12 @@ type serverFlags struct {
 }
 
 func (f serverFlags) connect() (*client.Client, error) {
-	transport, err := client.Trusting(f.TLSCA)
+	encryption, err := trust.File(f.TLSCA)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("--tls-ca: %w", err)
 	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = encryption
 	return client.New(f.URL, f.Token, transport)
 }
 

@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -18,6 +16,7 @@ import (
 	"github.com/weirdb/weir/internal/release"
 	"github.com/weirdb/weir/internal/server"
 	"github.com/weirdb/weir/internal/storage/place"
+	"github.com/weirdb/weir/internal/trust"
 )
 
 type joinFlags struct {
@@ -72,14 +71,9 @@ func (f joinFlags) etcd(options server.Options) (cluster.Etcd, error) {
 	if secure, err := f.encrypted(); !secure {
 		return e, err
 	}
-	e.TLS = &tls.Config{MinVersion: tls.VersionTLS12}
-	if f.EtcdCA != "" {
-		authority, err := os.ReadFile(f.EtcdCA)
-		if e.TLS.RootCAs = x509.NewCertPool(); err != nil {
-			return e, fmt.Errorf("--etcd-ca: %w", err)
-		} else if !e.TLS.RootCAs.AppendCertsFromPEM(authority) {
-			return e, fmt.Errorf("--etcd-ca: %s holds no PEM certificate", f.EtcdCA)
-		}
+	var err error
+	if e.TLS, err = trust.File(f.EtcdCA); err != nil {
+		return e, fmt.Errorf("--etcd-ca: %w", err)
 	}
 	if f.EtcdCert != "" {
 		if err := server.ShowCertificate(e.TLS, f.EtcdCert, f.EtcdKey, options.Logger); err != nil {

@@ -105,11 +105,11 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := c.Warehouse.open()
+	warehouse, err := c.Warehouse.open()
 	if err != nil {
 		return err
-	} else if cluster.Driver != nil {
-		defer cluster.Driver.Close()
+	} else if warehouse.Driver != nil {
+		defer warehouse.Driver.Close()
 	}
 	logger := c.Log.install()
 	encryption, err := server.LoadTLS(c.Access.TLSCert, c.Access.TLSKey, logger)
@@ -124,7 +124,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	memory.LimitProcess(int64(c.Memory))
 	options := server.Options{
 		Data: c.Data, Demo: c.Demo, TLS: encryption, Logger: logger,
-		DB:  db.Options{Memory: int64(c.Memory), QueryTimeout: c.QueryTimeout, MaxSeries: c.MaxSeries, Retention: retention, Warehouse: cluster},
+		DB:  db.Options{Memory: int64(c.Memory), QueryTimeout: c.QueryTimeout, MaxSeries: c.MaxSeries, Retention: retention, Warehouse: warehouse},
 		API: httpapi.Options{Tokens: tokens, CheckHost: !c.Access.Insecure || c.Access.AllowHost != nil, AllowedHosts: c.Access.AllowHost, Profiling: c.Pprof, Extract: c.Extract},
 	}
 	options.Place = place.Options{WorkDir: c.WorkDir, DiskCache: int64(c.DiskCache)}
@@ -134,30 +134,29 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	if !c.Demo {
 		options.Data = cmp.Or(c.Data, defaultData)
 	}
-	if options.Syslog, err = server.ListenSyslog(server.SyslogSettings(c.Syslog), c.Access.Insecure); err != nil {
-		return errors.Join(err, listener.Close())
-	}
-	if options.Postgres, err = server.ListenPostgres(c.Postgres, mayExpose); err != nil {
-		options.CloseListeners()
-		return errors.Join(err, listener.Close())
-	}
-	if options.Kafka, err = server.ListenKafka(c.Kafka.Address, mayExpose); err != nil {
-		options.CloseListeners()
-		return errors.Join(err, listener.Close())
-	}
 	url := "http://" + listener.Addr().String()
 	if encryption != nil {
 		url = "https://" + listener.Addr().String()
 	}
-	if len(c.Join.Etcd) > 0 {
-		if err := c.join(&options, url); err != nil {
-			options.CloseListeners()
-			return errors.Join(err, listener.Close())
-		}
+	if err := c.listenToOthers(&options, mayExpose, url); err != nil {
+		options.CloseListeners()
+		return errors.Join(err, listener.Close())
 	}
 	options.Logger.Info("listening", "url", url, "version", release.Version())
 	options.Monitors = monitors
 	options.Monitors.ExternalURL = cmp.Or(monitors.ExternalURL, url)
 	options.Ready = func() { server.Welcome(os.Stdout, url, defaultURL, options) }
 	return server.Run(ctx, listener, options)
+}
+
+// listenToOthers binds the addresses besides that of HTTP.
+func (c *serveCommand) listenToOthers(options *server.Options, mayExpose bool, httpURL string) (err error) {
+	if options.Syslog, err = server.ListenSyslog(server.SyslogSettings(c.Syslog), c.Access.Insecure); err != nil {
+		return err
+	} else if options.Postgres, err = server.ListenPostgres(c.Postgres, mayExpose); err != nil {
+		return err
+	} else if options.Kafka, err = server.ListenKafka(c.Kafka.Address, mayExpose); err != nil || len(c.Join.Etcd) == 0 {
+		return err
+	}
+	return c.join(options, httpURL)
 }

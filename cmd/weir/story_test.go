@@ -22,7 +22,7 @@ func TestFirstUse(t *testing.T) {
 	command.Env = append(os.Environ(), "TMPDIR="+temporary)
 	server := launch(t, command)
 
-	suggestion := regexp.MustCompile(`go run ./cmd/weir query --url (\S+) '(.*)'`)
+	suggestion := regexp.MustCompile(`^  weir query --url (\S+) '(.*)'`)
 	var suggested []string
 	for suggested == nil {
 		line, err := server.out.ReadString('\n')

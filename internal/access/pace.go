@@ -6,6 +6,8 @@ import (
 	"math"
 	"sync"
 	"time"
+
+	"github.com/weirdb/weir/internal/wait"
 )
 
 // burst is for how long an idle token's allowance adds up.
@@ -68,10 +70,8 @@ func (g *Grant) CheckRate() error {
 // AwaitRate is CheckRate for a protocol whose clients expect to be slowed rather than refused.
 func (g *Grant) AwaitRate(ctx context.Context) error {
 	for debt := g.Debt(); debt > 0; debt = g.Debt() {
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, debt) {
 			return ctx.Err()
-		case <-time.After(debt):
 		}
 	}
 	return nil

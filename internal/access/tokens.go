@@ -46,7 +46,7 @@ func (t Token) grant() (*Grant, error) {
 	for _, name := range t.Scope {
 		at := slices.Index(scopeNames, name)
 		if at < 0 || 1<<at == Inspect {
-			return nil, mistake("scope", "it must be read, write, [read, write] or admin, not %.40q", name)
+			return nil, strict.Mistake("scope", "it must be read, write, [read, write] or admin, not %.40q", name)
 		}
 		g.scopes |= 1 << at
 	}
@@ -62,11 +62,11 @@ func (t Token) grant() (*Grant, error) {
 	case (t.Secret == "") == (t.SecretFile == ""):
 		return nil, errors.New("a token needs either secret or secret_file")
 	case t.Secret != strings.TrimSpace(t.Secret):
-		return nil, mistake("secret", "it starts or ends with white space, which HTTP cannot carry")
+		return nil, strict.Mistake("secret", "it starts or ends with white space, which HTTP cannot carry")
 	case g.scopes == 0:
 		return nil, errors.New("a token needs a scope: read, write, [read, write] or admin")
 	case t.WriteRate < 0:
-		return nil, mistake("write_rate", "it cannot be negative")
+		return nil, strict.Mistake("write_rate", "it cannot be negative")
 	case g.scopes&Admin != 0 && g.Limited():
 		return nil, errors.New("an admin token cannot be limited, since views, sinks and backups reach all data; give it the scope [read, write]")
 	case g.scopes&Admin != 0:
@@ -80,14 +80,10 @@ func (t Token) grant() (*Grant, error) {
 	return g, nil
 }
 
-func mistake(key, format string, args ...any) error {
-	return &strict.Error{Key: key, Cause: fmt.Errorf(format, args...)}
-}
-
 func checkPatterns(key string, patterns []string) error {
 	for _, pattern := range patterns {
 		if pattern == "" || strings.ContainsAny(strings.TrimSuffix(pattern, "*"), "*,") {
-			return mistake(key, "%.100q is neither a name nor a prefix followed by *; write several as [a, b]", pattern)
+			return strict.Mistake(key, "%.100q is neither a name nor a prefix followed by *; write several as [a, b]", pattern)
 		}
 	}
 	return nil

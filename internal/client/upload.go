@@ -17,6 +17,7 @@ import (
 	httpapi "github.com/weirdb/weir/internal/api/http"
 	"github.com/weirdb/weir/internal/api/render"
 	"github.com/weirdb/weir/internal/ingest"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 const (
@@ -99,7 +100,7 @@ func (u *upload) commit(ctx context.Context, body []byte, rows int) error {
 	header := http.Header{"Content-Type": {batches.ContentType}, "Content-Encoding": {"identity"}, "Idempotency-Key": {"import-" + rand.Text()}}
 	giveUp, pause := time.Now().Add(u.client.retryFor), firstPause
 	for attempt := 0; ; attempt++ {
-		wait, err := u.attempt(ctx, header, body, rows)
+		asked, err := u.attempt(ctx, header, body, rows)
 		refusal, refused := errors.AsType[*httpapi.Error](err)
 		_, unreachable := errors.AsType[*unreachableError](err)
 		switch {
@@ -120,10 +121,8 @@ func (u *upload) commit(ctx context.Context, body []byte, rows int) error {
 		if time.Now().After(giveUp) {
 			return fmt.Errorf("%w (gave up after %s)", err, render.Count(attempt+1, "attempt"))
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, max(pause, min(asked, maxPause))) {
 			return errInterrupted
-		case <-time.After(max(pause, min(wait, maxPause))):
 		}
 		pause = min(2*pause, maxPause)
 	}

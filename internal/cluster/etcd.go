@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/weirdb/weir/internal/cluster/link"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 const (
@@ -76,14 +77,14 @@ func (n *Node) askToRead() *reading {
 	defer n.mu.Unlock()
 	if n.nextReading == nil {
 		n.nextReading = &reading{done: make(chan struct{})}
-		n.readWanted.signal()
+		n.readWanted.Signal()
 	}
 	return n.nextReading
 }
 
 // read returns the view as it was at some moment after the call. It tries until ctx ends.
 func (n *Node) read(ctx context.Context) (*view, error) {
-	for ; ; pause(ctx, retryPause) {
+	for ; ; wait.For(ctx, retryPause) {
 		r := n.askToRead()
 		select {
 		case <-r.done:
@@ -99,7 +100,7 @@ func (n *Node) read(ctx context.Context) (*view, error) {
 // keepReading is the only source of views, which therefore never go back in time.
 func (n *Node) keepReading(ctx context.Context) {
 	for limit := callTimeout; ctx.Err() == nil; {
-		n.readWanted.await(ctx, pollEvery)
+		n.readWanted.Await(ctx, pollEvery)
 		n.mu.Lock()
 		r := n.nextReading
 		if n.nextReading = nil; r == nil {
@@ -176,7 +177,7 @@ func (n *Node) keepWatching(ctx context.Context) {
 			n.askToRead()
 		}
 		cancel()
-		pause(ctx, retryPause)
+		wait.For(ctx, retryPause)
 	}
 }
 
@@ -198,23 +199,3 @@ func (c claim) stands(key string) []etcd.Cmp {
 }
 
 func absent(key string) etcd.Cmp { return etcd.Compare(etcd.CreateRevision(key), "=", 0) }
-
-func pause(ctx context.Context, d time.Duration) { wakeup(nil).await(ctx, d) }
-
-// wakeup has room for one signal.
-type wakeup chan struct{}
-
-func (w wakeup) signal() {
-	select {
-	case w <- struct{}{}:
-	default:
-	}
-}
-
-func (w wakeup) await(ctx context.Context, atMost time.Duration) {
-	select {
-	case <-w:
-	case <-time.After(atMost):
-	case <-ctx.Done():
-	}
-}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirdb/weir/internal/cluster/peer"
 	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/wait"
 	"github.com/weirdb/weir/internal/warehouse/driver"
 )
 
@@ -117,11 +118,11 @@ func (h *holding) setState(state, failure string) {
 		h.record.Since = time.Now().UTC()
 	}
 	h.record.State, h.record.Failure = state, failure
-	h.node.changed.signal()
+	h.node.changed.Signal()
 }
 
 func (h *holding) run() {
-	defer h.node.changed.signal()
+	defer h.node.changed.Signal()
 	defer close(h.ended)
 	defer h.lose(nil)
 	started := time.Now()
@@ -141,14 +142,14 @@ func (h *holding) run() {
 		if _, err := h.Confirm(h.wanted); err == nil {
 			h.serve(started)
 		}
-		pause(h.wanted, retryPause)
+		wait.For(h.wanted, retryPause)
 	}
 	watching.Wait()
 	h.close()
 }
 
 func (h *holding) keepOpening() bool {
-	for wait := pollEvery; h.wanted.Err() == nil; wait = min(2*wait, maxReopenPause) {
+	for delay := pollEvery; h.wanted.Err() == nil; delay = min(2*delay, maxReopenPause) {
 		// Opening fences the last writer, which by now may be this node's successor.
 		_, err := h.Confirm(h.wanted)
 		if err == nil {
@@ -165,7 +166,7 @@ func (h *holding) keepOpening() bool {
 			<-h.wanted.Done()
 		} else {
 			h.logger.Error("cannot open a shard, and will try again", "error", err)
-			pause(h.wanted, wait)
+			wait.For(h.wanted, delay)
 		}
 	}
 	return false

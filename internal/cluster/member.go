@@ -10,6 +10,8 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	etcd "go.etcd.io/etcd/client/v3"
+
+	"github.com/weirdb/weir/internal/wait"
 )
 
 // renewalsPerLease lets several in a row be late or lost.
@@ -33,7 +35,7 @@ func (n *Node) keepMembership(ctx context.Context) {
 			said = err.Error()
 			n.logger.Warn("waiting to join the cluster", "error", err)
 		}
-		pause(ctx, 4*retryPause)
+		wait.For(ctx, 4*retryPause)
 	}
 }
 
@@ -109,14 +111,14 @@ func (n *Node) serveTerm(ctx context.Context) error {
 // renew sends renewals without waiting for their replies, so that a busy processor delays each only once.
 func (n *Node) renew(ctx context.Context, lease etcd.LeaseID) {
 	every := n.options.Lease / renewalsPerLease
-	for ; ctx.Err() == nil; pause(ctx, retryPause) {
+	for ; ctx.Err() == nil; wait.For(ctx, retryPause) {
 		// A stream that stays silent gives way to one that may reach another member of etcd.
 		ctx, cancel := context.WithCancel(ctx)
 		silence := time.AfterFunc(3*every, cancel)
 		if stream, err := etcd.RetryLeaseClient(n.etcd).LeaseKeepAlive(ctx); err == nil {
 			go func() {
 				for stream.Send(&etcdserverpb.LeaseKeepAliveRequest{ID: int64(lease)}) == nil && ctx.Err() == nil {
-					pause(ctx, every)
+					wait.For(ctx, every)
 				}
 			}()
 			for _, err := stream.Recv(); err == nil; _, err = stream.Recv() { // The view shows when the lease is gone.
@@ -140,7 +142,7 @@ func (n *Node) register(ctx context.Context, lease etcd.LeaseID) error {
 	} else if err := n.learnFromStore(ctx); err != nil {
 		return err
 	}
-	for said := ""; ; pause(ctx, 4*retryPause) {
+	for said := ""; ; wait.For(ctx, 4*retryPause) {
 		err := n.enrol(ctx, lease)
 		if err == nil || isRefusal(err) && !errors.Is(err, errNameTaken) || time.Now().After(giveUp) || ctx.Err() != nil {
 			return err

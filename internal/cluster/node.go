@@ -26,6 +26,7 @@ import (
 	"github.com/weirdb/weir/internal/cluster/link"
 	"github.com/weirdb/weir/internal/cluster/peer"
 	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 // DefaultLease leaves half of ten seconds for opening a dead node's shards.
@@ -100,7 +101,7 @@ type Node struct {
 	granted, lease      atomic.Int64
 	draining, closing   atomic.Bool
 	ownTurn, remoteTurn atomic.Uint32
-	readWanted, changed wakeup
+	readWanted, changed wait.Wakeup
 	settled             chan struct{}
 	failed              chan error
 	// differences is what compareSettings last logged.
@@ -117,7 +118,7 @@ func New(options Options) *Node {
 	options.Lease = cmp.Or(options.Lease, DefaultLease)
 	n := &Node{
 		options: options, logger: options.Logger, started: time.Now().UTC(), holdings: map[int]*holding{},
-		readWanted: make(wakeup, 1), changed: make(wakeup, 1), settled: make(chan struct{}), failed: make(chan error, 1),
+		readWanted: wait.NewWakeup(), changed: wait.NewWakeup(), settled: make(chan struct{}), failed: make(chan error, 1),
 	}
 	n.services = n.nodeServices()
 	n.view.Store(newView())
@@ -239,7 +240,7 @@ const stallLimit = 2*(finishFor+lastCallsFor) + 10*time.Second
 // HandOver returns when the other nodes have taken this one's shards, or cannot. It goes on relaying requests.
 func (n *Node) HandOver() {
 	n.draining.Store(true)
-	n.changed.signal()
+	n.changed.Signal()
 	for last, since := "", time.Now(); time.Since(since) < stallLimit; {
 		ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 		v, err := n.read(ctx)
@@ -266,7 +267,7 @@ func (n *Node) HandOver() {
 // Close closes the shards that are left, and leaves the cluster.
 func (n *Node) Close() (err error) {
 	n.draining.Store(true)
-	n.changed.signal()
+	n.changed.Signal()
 	n.mu.Lock()
 	n.closing.Store(true)
 	left := slices.SortedFunc(maps.Values(n.holdings), func(a, b *holding) int { return a.shard - b.shard })

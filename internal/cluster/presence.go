@@ -9,6 +9,7 @@ import (
 	etcd "go.etcd.io/etcd/client/v3"
 
 	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 const (
@@ -96,7 +97,7 @@ func (n *Node) isPresent(ctx context.Context, lease etcd.LeaseID) (bool, error) 
 // awaitIsolation returns errIsolated once this node alone has lost the store, or nil when ctx ends. If all have, nothing is gained by a move.
 func (n *Node) awaitIsolation(ctx context.Context, lease etcd.LeaseID) error {
 	for confirmed := 0; ctx.Err() == nil; {
-		pause(ctx, n.options.Lease)
+		wait.For(ctx, n.options.Lease)
 		_, err := n.isPresent(ctx, lease)
 		switch {
 		case err != nil && confirmed == isolatedAfter && ctx.Err() == nil:

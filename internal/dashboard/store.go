@@ -87,7 +87,7 @@ func (s Store) Get(id string) (Stored, error) {
 // Put stores a dashboard in place of a revision. With no revision, it must be new.
 func (s Store) Put(ctx context.Context, id, revision string, text []byte) (Stored, error) {
 	if !validID.MatchString(id) {
-		return Stored{}, fmt.Errorf("%w: its id %.80q must be 1 to 80 letters, digits, hyphens and underscores", ErrInvalid, id)
+		return Stored{}, fmt.Errorf("%w: its id %.80q must be 1 to 80 letters, digits, hyphens and underscores, and start with a letter or a digit", ErrInvalid, id)
 	}
 	d, err := Parse(text)
 	if err != nil {

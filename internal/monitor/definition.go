@@ -3,7 +3,6 @@ package monitor
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -90,10 +89,6 @@ type Definition struct {
 
 var labelName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
 
-func mistake(key, format string, args ...any) error {
-	return &strict.Error{Key: key, Cause: fmt.Errorf(format, args...)}
-}
-
 // Validate fills in the defaults and checks all that needs no database. A mistake is a *strict.Error with its key.
 func (d *Definition) Validate() error {
 	d.Language, d.Interval = cmp.Or(strings.ToLower(d.Language), DQL), cmp.Or(d.Interval, Duration(defaultInterval))
@@ -101,25 +96,25 @@ func (d *Definition) Validate() error {
 	policies := []Policy{Resolve, Keep, Raise}
 	switch {
 	case !validName(d.Name):
-		return mistake("name", "a monitor needs one, of up to %d bytes on one line, with no space at either end", maxNameBytes)
+		return strict.Mistake("name", "a monitor needs one, of up to %d bytes on one line, with no space at either end", maxNameBytes)
 	case d.Language != DQL && d.Language != SQL:
-		return mistake("language", "it must be dql or sql")
+		return strict.Mistake("language", "it must be dql or sql")
 	case strings.TrimSpace(d.Query) == "":
-		return mistake("query", "a monitor needs one")
+		return strict.Mistake("query", "a monitor needs one")
 	case d.By != nil && d.Language != SQL:
-		return mistake("by", "it is only for SQL; a DQL query has BY")
+		return strict.Mistake("by", "it is only for SQL; a DQL query has BY")
 	case d.Interval < Duration(minInterval) || d.Interval > Duration(maxInterval):
-		return mistake("interval", "it must be from %s to %s", Duration(minInterval), Duration(maxInterval))
+		return strict.Mistake("interval", "it must be from %s to %s", Duration(minInterval), Duration(maxInterval))
 	case d.For > Duration(maxWait):
-		return mistake("for", "it must be at most %s", Duration(maxWait))
+		return strict.Mistake("for", "it must be at most %s", Duration(maxWait))
 	case d.Delay > Duration(maxWait):
-		return mistake("delay", "it must be at most %s", Duration(maxWait))
+		return strict.Mistake("delay", "it must be at most %s", Duration(maxWait))
 	case !slices.Contains(policies, d.OnNoData):
-		return mistake("on_no_data", "it must be ok, keep or alert")
+		return strict.Mistake("on_no_data", "it must be ok, keep or alert")
 	case !slices.Contains(policies, d.OnError):
-		return mistake("on_error", "it must be ok, keep or alert")
+		return strict.Mistake("on_error", "it must be ok, keep or alert")
 	case len(encode(d)) > MaxDefinitionBytes:
-		return mistake("query", "the monitor is larger than %d KiB", MaxDefinitionBytes>>10)
+		return strict.Mistake("query", "the monitor is larger than %d KiB", MaxDefinitionBytes>>10)
 	}
 	if err := cmp.Or(checkNames("labels", d.Labels), checkNames("annotations", d.Annotations), d.checkLabels()); err != nil {
 		return err
@@ -137,11 +132,11 @@ func validName(name string) bool {
 
 func checkNames(key string, entries map[string]string) error {
 	if len(entries) > maxEntries {
-		return mistake(key, "there may be at most %d", maxEntries)
+		return strict.Mistake(key, "there may be at most %d", maxEntries)
 	}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		if !labelName.MatchString(name) {
-			return mistake(key, "the name %.60q must be letters, digits and underscores, and not start with a digit", name)
+			return strict.Mistake(key, "the name %.60q must be letters, digits and underscores, and not start with a digit", name)
 		}
 	}
 	return nil
@@ -151,11 +146,11 @@ func (d *Definition) checkLabels() error {
 	for name, value := range d.Labels {
 		switch {
 		case name == nameLabel || name == troubleLabel:
-			return mistake("labels", "%s is set by Weir", name)
+			return strict.Mistake("labels", "%s is set by Weir", name)
 		case value == "" || len(value) > maxTextBytes || !utf8.ValidString(value):
-			return mistake("labels", "%s must be 1 to %d bytes of text", name, maxTextBytes)
+			return strict.Mistake("labels", "%s must be 1 to %d bytes of text", name, maxTextBytes)
 		case strings.Contains(value, "{{"):
-			return mistake("labels", "%s cannot be a template, since labels identify an alert; use an annotation", name)
+			return strict.Mistake("labels", "%s cannot be a template, since labels identify an alert; use an annotation", name)
 		}
 	}
 	return nil
@@ -165,7 +160,7 @@ func (d *Definition) checkLabels() error {
 func (d *Definition) CheckReceivers(known []string) error {
 	for _, name := range d.Receivers {
 		if !slices.Contains(known, name) {
-			return mistake("receivers", "there is no receiver %.64q; the server has %s", name, cmp.Or(strings.Join(known, ", "), "none"))
+			return strict.Mistake("receivers", "there is no receiver %.64q; the server has %s", name, cmp.Or(strings.Join(known, ", "), "none"))
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/internal/monitor/notify"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 type outlet struct {
 	name   string
 	client *notify.Client
-	wake   wakeup
+	wake   wait.Wakeup
 
 	retryAt, resendAt time.Time
 	backoff           time.Duration
@@ -69,7 +70,7 @@ func (m *Manager) deliverNext(ctx context.Context, o *outlet) (next time.Time) {
 		o.remember(news)
 		// Only a webhook would notice a repeat.
 		m.unsaved.note("", o.client != nil && !o.forgets())
-		m.saveWake.signal()
+		m.saveWake.Signal()
 	}
 	repeats, rest := m.nextRepeats(o)
 	if len(repeats) > 0 && !m.send(ctx, o, repeats) {
@@ -110,7 +111,7 @@ func (m *Manager) send(ctx context.Context, o *outlet, events []event) (done boo
 			if owed := m.journal.Owed[o.name]; owed[events[i].Seq] {
 				delete(owed, events[i].Seq)
 				m.unsaved.note("", true)
-				m.saveWake.signal()
+				m.saveWake.Signal()
 			}
 		}
 		return true

@@ -214,7 +214,7 @@ func TestAlertsGoOutWhileStorageHangs(t *testing.T) {
 	defer end()
 	f.await("the first alert", func() bool { return f.Report(0).Receivers[0].Sent == 1 })
 	f.pass(time.Minute)
-	f.quickWake.signal()
+	f.quickWake.Signal()
 	f.await("the later ones", func() bool { return f.Report(0).Receivers[0].Sent == 3 })
 	end()
 	f.restart(false, 0)

@@ -23,6 +23,7 @@ import (
 
 	"github.com/weirdb/weir/internal/db"
 	"github.com/weirdb/weir/internal/monitor/notify"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 // What the API's changes can fail with, besides a *strict.Error.
@@ -64,7 +65,7 @@ type Manager struct {
 	// alertBytes is the size of all monitors' alerts.
 	alertBytes int
 	// wakeups are signalled when the loop that owns each may have work.
-	quickWake, anyWake, saveWake wakeup
+	quickWake, anyWake, saveWake wait.Wakeup
 }
 
 // monitor is guarded by the manager's mutex. Its definition is replaced, never changed.
@@ -93,15 +94,15 @@ func Open(ctx context.Context, database *db.DB, options Options) (*Manager, erro
 		db: database, options: options, ask: ask, quickLimit: quickLimit, holdLimit: holdLimit, monitors: map[string]*monitor{},
 		definitions: database.Documents("monitors", db.DocumentLimits{Count: MaxMonitors, Bytes: MaxDefinitionBytes}),
 		states:      database.Documents("monitor-states", db.DocumentLimits{}),
-		quickWake:   newWakeup(), anyWake: newWakeup(), saveWake: newWakeup(),
+		quickWake:   wait.NewWakeup(), anyWake: wait.NewWakeup(), saveWake: wait.NewWakeup(),
 	}
-	m.outlets = []*outlet{{wake: newWakeup()}}
+	m.outlets = []*outlet{{wake: wait.NewWakeup()}}
 	for _, r := range options.Receivers {
 		client, err := notify.NewClient(r)
 		if err != nil {
 			return nil, fmt.Errorf("the receiver %s: %w", r.Name, err)
 		}
-		m.outlets = append(m.outlets, &outlet{name: r.Name, client: client, wake: newWakeup(), most: maxPageEvents, resolved: map[string]event{}})
+		m.outlets = append(m.outlets, &outlet{name: r.Name, client: client, wake: wait.NewWakeup(), most: maxPageEvents, resolved: map[string]event{}})
 	}
 	if err := m.restore(ctx); err != nil {
 		return nil, fmt.Errorf("restore the monitors: %w", err)
@@ -112,7 +113,7 @@ func Open(ctx context.Context, database *db.DB, options Options) (*Manager, erro
 // Run evaluates, saves and notifies until ctx ends. It then saves once more.
 func (m *Manager) Run(ctx context.Context) {
 	var loops sync.WaitGroup
-	start := func(wake wakeup, step func() (next time.Time)) { loops.Go(func() { m.loop(ctx, wake, step) }) }
+	start := func(wake wait.Wakeup, step func() (next time.Time)) { loops.Go(func() { m.loop(ctx, wake, step) }) }
 	start(m.quickWake, func() time.Time { return m.evaluateNext(ctx, true) })
 	start(m.anyWake, func() time.Time { return m.evaluateNext(ctx, false) })
 	start(m.saveWake, func() time.Time { return m.saveIfDue(ctx) })
@@ -126,32 +127,17 @@ func (m *Manager) Run(ctx context.Context) {
 	m.saveAtStop(context.WithoutCancel(ctx))
 }
 
-type wakeup chan struct{}
-
-func newWakeup() wakeup { return make(wakeup, 1) }
-
-func (w wakeup) signal() {
-	select {
-	case w <- struct{}{}:
-	default:
-	}
-}
-
 // maxSleep bounds how long a jump of the clock goes unnoticed.
 const maxSleep = 10 * time.Second
 
 // loop repeats a step, which returns when it next has work, or zero if it cannot tell.
-func (m *Manager) loop(ctx context.Context, wake wakeup, step func() time.Time) {
+func (m *Manager) loop(ctx context.Context, wake wait.Wakeup, step func() time.Time) {
 	for ctx.Err() == nil {
 		pause := maxSleep
 		if next := step(); !next.IsZero() {
 			pause = min(pause, next.Sub(m.db.Now()))
 		}
-		select {
-		case <-time.After(pause):
-		case <-wake:
-		case <-ctx.Done():
-		}
+		wake.Await(ctx, pause)
 	}
 }
 
@@ -256,9 +242,9 @@ func (m *Manager) define(name string, d *Definition, due time.Time) {
 		delete(m.monitors, name)
 		m.unsaved.note(name, true)
 	}
-	m.quickWake.signal()
-	m.anyWake.signal()
-	m.saveWake.signal()
+	m.quickWake.Signal()
+	m.anyWake.Signal()
+	m.saveWake.Signal()
 }
 
 // commit makes a transition a monitor's state.
@@ -266,7 +252,7 @@ func (m *Manager) commit(mon *monitor, t *transition) {
 	pending := slices.ContainsFunc(slices.Collect(maps.Values(t.Alerts)), func(a alert) bool { return a.State == Pending })
 	if len(t.events) > 0 || pending || !slices.Equal(t.Summaries, mon.state.Summaries) {
 		m.unsaved.note(t.name, len(t.events) > 0)
-		m.saveWake.signal()
+		m.saveWake.Signal()
 	}
 	m.alertBytes -= mon.bytes
 	mon.state, mon.bytes = t.state, 0

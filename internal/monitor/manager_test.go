@@ -142,7 +142,7 @@ func TestSlowMonitorsHoldUpOnlyEachOther(t *testing.T) {
 	for round := range int64(4) {
 		f.await("the quick monitor", func() bool { return f.get().Evaluations > round })
 		f.pass(time.Minute)
-		f.quickWake.signal()
+		f.quickWake.Signal()
 	}
 	stop()
 	running.Wait()

@@ -157,10 +157,10 @@ func (m *Manager) store(ctx context.Context, documents map[string][]byte) error 
 func (m *Manager) release(seq uint64) {
 	m.journal.released = max(m.journal.released, seq)
 	for _, o := range m.outlets {
-		o.wake.signal()
+		o.wake.Signal()
 	}
-	m.quickWake.signal()
-	m.anyWake.signal()
+	m.quickWake.Signal()
+	m.anyWake.Signal()
 }
 
 func decode(name string, document []byte, into any) error {

@@ -146,11 +146,11 @@ func (d *Definition) checkQuery(functions userFunctions) error {
 	statement, err := syntax.Parse(d.Query)
 	if err != nil {
 		if word, _, _ := strings.Cut(strings.ToUpper(strings.Join(strings.Fields(d.Query), " ")), " "); word == "SELECT" || word == "WITH" {
-			return mistake("query", "this looks like SQL; set language to sql")
+			return strict.Mistake("query", "this looks like SQL; set language to sql")
 		}
 		return inKey("query", err)
 	} else if _, plain := statement.(*syntax.Query); plain && !anyQuery(statement, hasRange) {
-		return mistake("query", "it needs a range, such as [5m], or every evaluation would read all the data")
+		return strict.Mistake("query", "it needs a range, such as [5m], or every evaluation would read all the data")
 	}
 	undecided := false
 	if functions == nil {
@@ -192,7 +192,7 @@ func compileCondition(text string, keys, values []string, now time.Time, functio
 	condition, err := dql.CompileCondition(dql.Request{Text: text, Now: now, Functions: functions}, names, columns)
 	for _, read := range condition.Columns() {
 		if _, err := strconv.Atoi(read); err != nil {
-			return nil, mistake("condition", "it must name the column to test, as in search(message, 'words')")
+			return nil, strict.Mistake("condition", "it must name the column to test, as in search(message, 'words')")
 		}
 	}
 	return condition, inKey("condition", err)

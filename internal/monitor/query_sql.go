@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirdb/weir/internal/config/strict"
 	"github.com/weirdb/weir/internal/db"
 	"github.com/weirdb/weir/internal/db/session"
 	"github.com/weirdb/weir/internal/query/column"
@@ -109,7 +110,7 @@ func (c *sqlClient) Begin(result session.Result) error {
 	c.order = append(c.order, others...)
 	for _, name := range c.by {
 		if !slices.Contains(c.keys, name) {
-			return mistake("by", "the query has no column %.64q", name)
+			return strict.Mistake("by", "the query has no column %.64q", name)
 		}
 	}
 	return nil

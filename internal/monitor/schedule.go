@@ -87,8 +87,8 @@ func (m *Manager) evaluateNext(ctx context.Context, quick bool) (next time.Time)
 	o := m.observe(limited, d, at, alerts)
 	m.mutex.Lock()
 	mon.cancel = nil
-	defer m.quickWake.signal()
-	defer m.anyWake.signal()
+	defer m.quickWake.Signal()
+	defer m.anyWake.Signal()
 
 	if o.err != nil && limited.Err() != nil {
 		o.err = context.Cause(limited)

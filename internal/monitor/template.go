@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/weirdb/weir/internal/config/strict"
 )
 
 // maxAnnotationBytes bounds a template, what it gives, and each value made on the way. Without loops that also bounds its time.
@@ -95,13 +97,13 @@ func parseTemplates(annotations map[string]string) (templates, error) {
 	all := templates{}
 	for _, name := range slices.Sorted(maps.Keys(annotations)) {
 		if len(annotations[name]) > maxAnnotationBytes {
-			return nil, mistake("annotations", "%s is longer than %d KiB", name, maxAnnotationBytes>>10)
+			return nil, strict.Mistake("annotations", "%s is longer than %d KiB", name, maxAnnotationBytes>>10)
 		}
 		t, err := template.New(name).Funcs(functions).Option("missingkey=error").Parse(preamble + annotations[name])
 		if err != nil {
-			return nil, mistake("annotations", "%s: %s", name, withoutPlace(err))
+			return nil, strict.Mistake("annotations", "%s: %s", name, withoutPlace(err))
 		} else if len(t.Templates()) > 1 || repeats(t.Root) {
-			return nil, mistake("annotations", "%s: range, define, block and template are not allowed", name)
+			return nil, strict.Mistake("annotations", "%s: range, define, block and template are not allowed", name)
 		}
 		all[name] = t
 	}

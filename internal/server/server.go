@@ -12,13 +12,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"sync"
-	"time"
 
 	httpapi "github.com/weirdb/weir/internal/api/http"
 	"github.com/weirdb/weir/internal/api/kafka"
@@ -30,17 +27,6 @@ import (
 	"github.com/weirdb/weir/internal/monitor"
 	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/place"
-)
-
-const (
-	headerTimeout = 10 * time.Second
-	idleTimeout   = 2 * time.Minute
-	// drainTimeout is how long running requests get at shutdown. With the seal that
-	// follows, it fits in the 30 seconds that process managers commonly allow.
-	drainTimeout = 15 * time.Second
-	// maxStreams and maxFrameBytes bound what one HTTP/2 connection holds.
-	maxStreams    = 100
-	maxFrameBytes = 16 << 10
 )
 
 // Options configures a server.
@@ -206,120 +192,10 @@ func unlessStopped(ctx context.Context, err error) error {
 	return err
 }
 
-// front is a running HTTP server.
-type front struct {
-	failed chan error
-	// stop returns when no request is running and none can start. It may be called again.
-	stop func()
-}
-
-func serve(listener net.Listener, handler http.Handler, encryption *tls.Config, logger *slog.Logger) *front {
-	// Requests hold this for reading, because http.Server.Close does not wait for them.
-	var running sync.RWMutex
-	requests, cancelRequests := context.WithCancel(context.Background())
-	server := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if !running.TryRLock() {
-				panic(http.ErrAbortHandler)
-			}
-			defer running.RUnlock()
-			handler.ServeHTTP(w, r)
-		}),
-		BaseContext:       func(net.Listener) context.Context { return requests },
-		ReadHeaderTimeout: headerTimeout,
-		IdleTimeout:       idleTimeout,
-		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
-	}
-	// gRPC is HTTP/2, also without TLS.
-	server.Protocols = new(http.Protocols)
-	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetHTTP2(true)
-	server.Protocols.SetUnencryptedHTTP2(encryption == nil)
-	server.TLSConfig = encryption.Clone()
-	server.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReadFrameSize: maxFrameBytes}
-	f := &front{failed: make(chan error, 1)}
-	go func() {
-		if encryption != nil {
-			f.failed <- server.ServeTLS(listener, "", "")
-		} else {
-			f.failed <- server.Serve(listener)
-		}
-	}()
-	f.stop = sync.OnceFunc(func() {
-		drain, cancel := context.WithTimeout(context.Background(), drainTimeout)
-		defer cancel()
-		if errors.Is(server.Shutdown(drain), context.DeadlineExceeded) {
-			logger.Warn("cutting off requests that are still running", "after", drainTimeout)
-		}
-		_ = server.Close() // Its only errors are the listener's, which is closed already.
-		cancelRequests()
-		running.Lock()
-	})
-	return f
-}
-
 // CheckData refuses a store that is neither a directory nor a bucket.
 func CheckData(data string) error {
 	if err := place.Check(data); err != nil {
 		return fmt.Errorf("--data: %w", err)
 	}
 	return nil
-}
-
-// Welcome says where a server listens and, for the demo, what to try.
-func Welcome(w io.Writer, url, defaultURL string, options Options) {
-	where := "data in " + options.Data
-	if options.Data == "" {
-		where = "temporary data, removed on exit"
-	}
-	fmt.Fprintf(w, "Weir is ready at %s (%s)\n", url, where)
-	if options.Cluster != nil {
-		fmt.Fprintf(w, "It is the node %s, which other nodes reach at %s\n", options.Cluster.Name, options.Cluster.Address)
-	}
-	if tcp := options.Syslog.TCP; tcp != nil {
-		fmt.Fprintf(w, "Syslog is received at tcp://%s\n", tcp.Addr())
-	}
-	if udp := options.Syslog.UDP; udp != nil {
-		fmt.Fprintf(w, "Syslog is received at udp://%s\n", udp.LocalAddr())
-	}
-	if options.Postgres != nil {
-		var password string
-		if options.API.Tokens != nil {
-			password = " (the password is a token)"
-		}
-		fmt.Fprintf(w, "For SQL, run: psql postgres://weir@%s/weir%s\n", options.Postgres.Addr(), password)
-	}
-	if options.Kafka != nil {
-		var password string
-		if options.API.Tokens != nil {
-			password = " (with SASL; the password is a token)"
-		}
-		fmt.Fprintf(w, "Kafka clients connect to %s%s\n", options.Kafka.Addr(), password)
-	}
-	if !options.Demo {
-		fmt.Fprintf(w, "For the console, open %s in a browser\n", url)
-		return
-	}
-	var flags, header string
-	if url != defaultURL {
-		flags = " --url " + url
-	}
-	if options.API.Tokens != nil {
-		flags, header = flags+` --token "$WEIR_TOKEN"`, ` -H "Authorization: Bearer $WEIR_TOKEN"`
-	}
-	fmt.Fprintf(w, `
-The demo holds a day of a web shop's logs (L::shop), metrics (M::shop_host) and traces, and more are arriving.
-Open its dashboard in a browser, and watch the panels turn from raw to accelerated:
-
-  %[4]s/#/dashboards/%[5]s
-
-Or ask this three times in another terminal, and watch the datasource in the last line change:
-
-  go run ./cmd/weir query%[1]s '%[2]s'
-
-or
-
-  curl%[3]s '%[4]s/v1/query?format=table' --data-urlencode 'q=%[2]s'
-
-`, flags, demo.Query, header, url, demo.DashboardID)
 }

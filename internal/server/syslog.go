@@ -70,5 +70,5 @@ func receiveSyslog(ctx context.Context, store syslog.Store, handler *httpapi.Han
 	}
 	o.Extract, o.Logger = options.API.Extract, options.Logger
 	o.Count = func(report ingest.Report) { handler.CountRows("syslog", report) }
-	syslog.ServeTo(ctx, store, time.Now, o)
+	syslog.Serve(ctx, store, time.Now, o)
 }

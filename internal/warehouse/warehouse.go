@@ -20,6 +20,7 @@ import (
 
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/storage/table"
+	"github.com/weirdb/weir/internal/wait"
 	"github.com/weirdb/weir/internal/warehouse/driver"
 )
 
@@ -129,7 +130,7 @@ func repeat(ctx context.Context, step func(context.Context) (more bool, err erro
 		} else if pause = pollEvery; more {
 			continue
 		}
-		sleep(ctx, pause)
+		wait.For(ctx, pause)
 	}
 }
 
@@ -138,13 +139,6 @@ func (w *Warehouse) loadOrSeal(ctx context.Context) (more bool, err error) {
 		return more, err
 	}
 	return more, w.sealIfDue(ctx)
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }
 
 // sealIfDue is not for a warehouse that is down, whose backlog had better be a few large segments.
@@ -192,7 +186,7 @@ func (w *Warehouse) step(ctx context.Context, linger time.Duration) (more bool, 
 		}
 	}
 	if snapshot.Release(); len(copied) > 0 {
-		sleep(ctx, linger-time.Since(started))
+		wait.For(ctx, linger-time.Since(started))
 	}
 	for _, l := range copied {
 		fail("load", l.entry.Table, l.finish(ctx))

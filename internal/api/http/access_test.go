@@ -92,7 +92,7 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 
 func TestARouteWithoutAGuardLetsNobodyIn(t *testing.T) {
 	a := start(t, Options{})
-	a.handler.mux.Handle("/new", a.handler.handle(route{pattern: "/new", serve: serveReady}))
+	a.handler.add(nativeError, route{pattern: "/new", serve: serveReady})
 	a.call("GET /new", "").want(403, "no scope")
 }
 

@@ -13,26 +13,21 @@ import (
 func (h *Handler) addAgentRoutes() {
 	get, post := []string{http.MethodGet, http.MethodHead}, []string{http.MethodPost}
 	getOrPost := []string{http.MethodGet, http.MethodPost}
-	add := func(spell dialect, routes ...route) {
-		for _, r := range routes {
-			h.mux.Handle(r.pattern, h.handleIn(spell, r))
-		}
-	}
 	for _, s := range otlpSignals {
-		add(otlpError, route{s.path, post, needs(access.Write), func(x *exchange) error { return h.serveOTLP(x, s) }})
-		add(grpcError, route{s.method, post, needs(access.Write), func(x *exchange) error { return h.serveGRPC(x, s) }})
+		h.add(otlpError, route{s.path, post, needs(access.Write), func(x *exchange) error { return h.serveOTLP(x, s) }})
+		h.add(grpcError, route{s.method, post, needs(access.Write), func(x *exchange) error { return h.serveGRPC(x, s) }})
 	}
-	add(textError,
+	h.add(textError,
 		route{"/api/v1/write", post, needs(access.Write), h.serveRemoteWrite},
 		route{"/loki/api/v1/push", post, needs(access.Write), h.serveLoki})
-	add(influxV1Error,
+	h.add(influxV1Error,
 		route{"/write", post, needs(access.Write), h.serveInfluxV1},
 		route{"/query", getOrPost, needs(access.Write), serveInfluxQuery},
 		route{"/ping", get, public, serveInfluxPing})
-	add(influxV2Error,
+	h.add(influxV2Error,
 		route{"/api/v2/write", post, needs(access.Write), h.serveInfluxV2},
 		route{"/health", get, public, serveInfluxHealth})
-	add(nativeError,
+	h.add(nativeError,
 		route{"/v1/ntp", get, needs(access.Any), serveClock},
 		route{"/v1/check/token", getOrPost, needsInBody(access.Any), h.serveTokenCheck},
 		route{"/v1/check/token/{token}", getOrPost, needsInBody(access.Any), h.serveTokenCheck},

@@ -31,8 +31,7 @@ func (h *Handler) addBackupRoute(counted bool) {
 		failures:  auto.NewCounter(prometheus.CounterOpts{Name: "weir_backup_failures_total", Help: "Backups that were not sent whole."}),
 		succeeded: auto.NewGauge(prometheus.GaugeOpts{Name: "weir_backup_last_success_timestamp_seconds", Help: "When the last whole backup since the start began, or 0."}),
 	}
-	r := route{"/v1/backup", []string{http.MethodPost}, needs(access.Admin), b.serve}
-	h.mux.Handle(r.pattern, h.handle(r))
+	h.add(nativeError, route{"/v1/backup", []string{http.MethodPost}, needs(access.Admin), b.serve})
 }
 
 func (b backups) serve(x *exchange) error {

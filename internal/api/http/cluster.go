@@ -98,8 +98,6 @@ func (b interruptible) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func serveLive(x *exchange) error { return x.replyJSON(http.StatusOK, map[string]bool{"live": true}) }
-
 func (h *Handler) serveCluster(x *exchange) error {
 	if h.options.Cluster == nil {
 		return refusal(http.StatusNotFound, "not_a_cluster", "this is a single server; a node of a cluster is started with --etcd")

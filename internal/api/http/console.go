@@ -23,5 +23,3 @@ func serveConsoleFile(x *exchange) error {
 	}
 	return nil
 }
-
-func serveRouteList(x *exchange) error { return x.replyAs(http.StatusOK, textType, []byte(index)) }

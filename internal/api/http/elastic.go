@@ -24,7 +24,7 @@ const elasticVersion = "8.19.0"
 func bulkIndex(path string) (index string, ok bool) {
 	index, ok = strings.CutSuffix(path, "/_bulk")
 	index, kind, _ := strings.Cut(strings.TrimPrefix(index, "/"), "/")
-	isNative := index == "v1" && (kind == "ingest" || kind == "write" || kind == "summaries" || kind == "monitors")
+	isNative := index == "v1" && slices.Contains([]string{"ingest", "write", "summaries", "monitors", "dashboards", "changes"}, kind)
 	return index, ok && !isNative && !strings.Contains(kind, "/")
 }
 

@@ -60,6 +60,8 @@ func TestBulk(t *testing.T) {
 	wantStatuses(a.callAsAgent("POST /_bulk", ""))
 	a.callAsAgent("POST /web/_doc/_bulk", "{\"index\":{}}\n{}\n{\"upsert\":{}}\n{}\n").want(400, `"type":"illegal_argument_exception"`, "line 3", `"status":400`)
 	a.call("POST /v1/ingest/_bulk", "row").want(200, `"accepted":1`)
+	a.call("GET /v1/changes/_bulk", "").want(404, "_bulk")
+	a.call("PUT /v1/dashboards/_bulk", "{}").want(400, "start with a letter")
 	a.wantRows("L", "4")
 	wantStatuses(a.callAsAgent("POST /typed/events/_bulk", "{\"index\":{}}\n{\"n\":7}"), 201)
 	a.wantValues("L::typed:(n)", "7")

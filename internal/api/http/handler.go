@@ -1,4 +1,5 @@
-// Package httpapi serves Weir's HTTP API: writes, queries, summaries and health.
+// Package httpapi serves all that Weir offers over HTTP: its own API, the agents' protocols and the console. In a cluster it also
+// relays requests to the shards.
 //
 // Invariants:
 //   - A write is answered only when its rows are durable, and the reply counts any that
@@ -12,13 +13,10 @@ package httpapi
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"net/http"
-	"net/http/pprof"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -26,7 +24,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/weirdb/weir/internal/access"
-	"github.com/weirdb/weir/internal/api/grpc"
 	"github.com/weirdb/weir/internal/db"
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/monitor"
@@ -69,14 +66,6 @@ type Handler struct {
 	bulk, elastic http.Handler
 }
 
-// route is one path and who may use it.
-type route struct {
-	pattern string
-	methods []string
-	guard   guard
-	serve   func(*exchange) error
-}
-
 // New returns a handler that has no database yet.
 func New(options Options) *Handler { return newHandler(options, newMetrics(), options.Cluster == nil) }
 
@@ -88,39 +77,7 @@ func newHandler(options Options, counted *metrics, takesBackups bool) *Handler {
 		queryBodies: memory.NewBudget("query requests", allQueryBodyBytes),
 	}
 	h.streaming, h.endStreams = context.WithCancel(context.Background())
-	get, post := []string{http.MethodGet, http.MethodHead}, []string{http.MethodPost}
-	routes := []route{
-		{"/{$}", get, public, serveIndex},
-		{"/console/{file...}", get, public, serveConsoleFile},
-		{"/v1", get, public, serveRouteList},
-		{"/ready", get, public, serveReady},
-		{"/live", get, public, serveLive},
-		{"/v1/cluster", get, needs(access.Inspect), h.serveCluster},
-		{"/v1/whoami", get, needs(access.Any), h.serveIdentity},
-		{"/metrics", get, needs(access.Inspect), adapt(h.metrics.handler())},
-		{"/v1/ingest/{source}", post, needs(access.Write), h.serveIngest},
-		{"/v1/write/{category}", post, needs(access.Write), h.serveWrite},
-		{"/v1/query/raw", post, needsInBody(access.Read), h.serveRawQuery},
-		{"/v1/query", slices.Concat(get, post), needsInBody(access.Read), h.serveQuery},
-		{"/v1/sql", slices.Concat(get, post), needs(access.Any), h.serveSQL},
-		{"/v1/changes/{view}", []string{http.MethodGet}, needs(access.Read), h.serveChanges},
-		{"/v1/tail", slices.Concat(get, post), needsInBody(access.Read), h.serveTail},
-		{"/v1/dashboards", get, needs(access.Read), listDashboards},
-		{"/v1/dashboards/{id}", append(get, http.MethodPut, http.MethodDelete), needs(access.Read), h.serveDashboard},
-		{"/v1/delete", post, needsInBody(access.Admin), h.serveDelete},
-		{"/v1/summaries", get, needs(access.Inspect), serveSummaries},
-		{"/v1/summaries/{id}", []string{http.MethodDelete}, needs(access.Admin), dropSummary},
-		{"/v1/summaries/{id}/pin", []string{http.MethodPut, http.MethodDelete}, needs(access.Admin), pinSummary},
-		{"/", nil, public, serveNotFound},
-	}
-	if options.Profiling {
-		for name, serve := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
-			routes = append(routes, route{"/debug/pprof/" + name, get, needs(access.Admin), adapt(serve)})
-		}
-	}
-	for _, r := range routes {
-		h.mux.Handle(r.pattern, h.handle(r))
-	}
+	h.addOwnRoutes()
 	h.addAgentRoutes()
 	h.addOpenAPIRoutes()
 	h.addBackupRoute(takesBackups)
@@ -148,8 +105,6 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.mux.ServeHTTP(w, r)
 	}
 }
-
-func (h *Handler) handle(r route) http.HandlerFunc { return h.handleIn(nativeError, r) }
 
 // handleIn serves a route whose errors are spelled in a dialect.
 func (h *Handler) handleIn(spell dialect, r route) http.HandlerFunc {
@@ -198,89 +153,3 @@ func (h *Handler) dispatch(r route, x *exchange) (err error) {
 	}
 	return r.serve(x)
 }
-
-func adapt(handler http.Handler) func(*exchange) error {
-	return func(x *exchange) error {
-		handler.ServeHTTP(x, x.request)
-		return nil
-	}
-}
-
-const index = `Weir: a database for logs, metrics and traces in which asking again is nearly free.
-
-POST   /v1/ingest/{source}    JSON, CSV, logfmt, access logs or text
-POST   /v1/write/{category}   line protocol and DataKit's points
-POST   /v1/logs               OTLP over HTTP or gRPC; also /v1/metrics and /v1/traces
-POST   /api/v1/write          Prometheus remote write
-POST   /loki/api/v1/push      Loki
-POST   /_bulk                 Elasticsearch
-POST   /write                 InfluxDB; also /api/v2/write
-GET    /v1/query?q=DQL        one query; also start, end, step, tz, format=json|csv|table
-POST   /v1/query/raw          {"queries": [{"query": "DQL"}]}
-POST   /api/v1/df/query_data  Guance's Open API; also query_data_v1
-POST   /v1/sql                SQL, or {"query": "SQL", "params": []}; also tz, format=json|csv|table
-GET    /v1/changes/{view}     a materialized view's rows, and then its changes; also after
-GET    /v1/tail?q=DQL         the newest rows and a position; with after, the rows that have arrived since
-GET    /v1/dashboards         the console's dashboards; also GET, PUT and DELETE /v1/dashboards/{id}
-POST   /v1/delete?q=SELECTOR  delete rows; also start, end, tz, dry_run
-GET    /v1/summaries          what is maintained, and what it saves
-DELETE /v1/summaries/{id}     drop one summary
-PUT    /v1/summaries/{id}/pin keep one summary before others; DELETE undoes it
-POST   /v1/backup             an archive of the whole database
-GET    /v1/monitors           monitors, their states and their receivers
-PUT    /v1/monitors/{name}    save a monitor; also GET, DELETE, and /pause and /preview below it
-GET    /v1/whoami             the token's name and scopes
-GET    /ready                 200 once recovered
-GET    /live                  200 while the process serves at all
-GET    /v1/cluster            a cluster's nodes and shards
-GET    /metrics               Prometheus metrics
-`
-
-func serveReady(x *exchange) error { return x.replyJSON(http.StatusOK, map[string]bool{"ready": true}) }
-
-func serveNotFound(x *exchange) error {
-	path := x.request.URL.Path
-	if grpc.Is(x.contentType()) {
-		grpc.Refuse(x, grpc.Status{Code: grpc.Unimplemented, Message: "only OTLP's logs, metrics and traces are served over gRPC"})
-		return nil
-	}
-	if strings.HasPrefix(path, "/v1/ingest") {
-		return refusal(http.StatusNotFound, "not_found", "name one source in the path, as in /v1/ingest/nginx")
-	}
-	return refusal(http.StatusNotFound, "not_found", "there is no route %.80q; GET /v1 lists them", path)
-}
-
-const (
-	jsonType = "application/json"
-	textType = "text/plain; charset=utf-8"
-	csvType  = "text/csv; charset=utf-8"
-)
-
-// marshal leaves <, > and & alone, since queries and messages are full of them.
-func marshal(value any) ([]byte, error) {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return []byte(out.String()), err
-}
-
-func (x *exchange) replyJSON(status int, value any) error {
-	body, err := marshal(value)
-	if err != nil {
-		return err
-	}
-	return x.reply(status, body)
-}
-
-func (x *exchange) reply(status int, body []byte) error { return x.replyAs(status, jsonType, body) }
-
-func (x *exchange) replyAs(status int, contentType string, body []byte) error {
-	x.Header().Set("Content-Type", contentType)
-	x.setLength(len(body))
-	x.WriteHeader(status)
-	_, err := x.Write(body)
-	return err
-}
-
-func (x *exchange) setLength(length int) { x.Header().Set("Content-Length", strconv.Itoa(length)) }

@@ -52,7 +52,7 @@ func TestToken(t *testing.T) {
 func TestABugIsLoggedAndNotSent(t *testing.T) {
 	var log strings.Builder
 	a := start(t, Options{Tokens: accesstest.AdminToken("s3cret"), Logger: slog.New(slog.NewTextHandler(&log, nil))})
-	a.handler.mux.Handle("/bug", a.handler.handle(route{"/bug", nil, needs(0), func(*exchange) error { panic("private detail") }}))
+	a.handler.add(nativeError, route{"/bug", nil, needs(0), func(*exchange) error { panic("private detail") }})
 	r := a.call("GET /bug?token=s3cret", "").want(500, `"internal"`)
 	a.Close()
 	if strings.Contains(r.body, "private") || !strings.Contains(log.String(), "handler_test.go") || strings.Contains(log.String(), "s3cret") {

@@ -27,7 +27,7 @@ func (h *Handler) addMonitorRoutes() {
 	} {
 		serve := r.serve
 		r.serve = func(x *exchange) error { return describeMonitorError(x, serve(x)) }
-		h.mux.Handle(r.pattern, h.handle(r))
+		h.add(nativeError, r)
 	}
 }
 

@@ -21,13 +21,11 @@ var densities = map[string]int{"lower": 60, "low": 180, "medium": 360, "high": 7
 
 func (h *Handler) addOpenAPIRoutes() {
 	methods := []string{http.MethodGet, http.MethodPost}
-	for _, r := range []route{
-		{"/api/v1/df/query_data_v1", methods, needs(access.Read), h.serveOpenQuery},
-		{"/api/v1/df/query_data", methods, needs(access.Read), h.serveOpenQuery},
-		{"/api/v1/const/check_ping", methods, needs(access.Any), func(x *exchange) error { return x.replyJSON(http.StatusOK, newEnvelope(http.StatusOK, "", "")) }},
-	} {
-		h.mux.Handle(r.pattern, h.handleIn(openAPIError, r))
-	}
+	h.add(openAPIError,
+		route{"/api/v1/df/query_data_v1", methods, needs(access.Read), h.serveOpenQuery},
+		route{"/api/v1/df/query_data", methods, needs(access.Read), h.serveOpenQuery},
+		route{"/api/v1/const/check_ping", methods, needs(access.Any), func(x *exchange) error { return x.replyJSON(http.StatusOK, newEnvelope(http.StatusOK, "", "")) }},
+	)
 }
 
 // envelope is what every reply of the Open API has.

@@ -17,6 +17,7 @@ import (
 	"github.com/weirdb/weir/internal/access"
 	"github.com/weirdb/weir/internal/memory"
 	"github.com/weirdb/weir/internal/storage/topic"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 const (
@@ -178,12 +179,10 @@ func (s *Server) reserve(ctx context.Context, account *memory.Account, bytes int
 		if err := account.Grow(bytes); !errors.Is(err, memory.ErrBusy) || waited >= s.options.Patience {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return ctx.Err()
-		case <-time.After(pause):
-			waited += pause
 		}
+		waited += pause
 	}
 }
 

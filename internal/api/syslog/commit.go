@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirdb/weir/internal/ingest/syslog"
 	"github.com/weirdb/weir/internal/storage/table"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 const (
@@ -63,9 +64,6 @@ func (r *receiver) commit(batch []syslog.Message) {
 		case pause == firstPause:
 			r.Logger.Warn("syslog messages are waiting to be stored", "error", err)
 		}
-		select {
-		case <-time.After(pause):
-		case <-r.writing.Done():
-		}
+		wait.For(r.writing, pause)
 	}
 }

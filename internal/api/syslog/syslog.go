@@ -20,7 +20,6 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/weirdb/weir/internal/db"
 	"github.com/weirdb/weir/internal/ingest"
 	"github.com/weirdb/weir/internal/ingest/syslog"
 )
@@ -79,12 +78,7 @@ type receiver struct {
 }
 
 // Serve receives until ctx ends, stores what has arrived, and closes the sockets.
-func Serve(ctx context.Context, database *db.DB, o Options) {
-	ServeTo(ctx, In(database), database.Now, o)
-}
-
-// ServeTo is Serve for a node of a cluster, whose databases come and go.
-func ServeTo(ctx context.Context, store Store, now func() time.Time, o Options) {
+func Serve(ctx context.Context, store Store, now func() time.Time, o Options) {
 	reading, stopReading := outlast(ctx, drainReading)
 	defer stopReading()
 	writing, stopWriting := outlast(ctx, drainWriting)

@@ -113,7 +113,7 @@ func start(t *testing.T, memory int64) *running {
 	r.tcp, r.udp = must(net.Dial("tcp", o.TCP.Addr().String())), must(net.Dial("udp", o.UDP.LocalAddr().String()))
 	ctx, cancel := context.WithCancel(t.Context())
 	var serving sync.WaitGroup
-	serving.Go(func() { Serve(ctx, r.db, o) })
+	serving.Go(func() { Serve(ctx, In(r.db), r.db.Now, o) })
 	r.stop = func() {
 		cancel()
 		serving.Wait()

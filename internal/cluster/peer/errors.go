@@ -15,6 +15,7 @@ import (
 	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/table"
 	"github.com/weirdb/weir/internal/storage/topic"
+	"github.com/weirdb/weir/internal/wait"
 	"github.com/weirdb/weir/internal/warehouse"
 	"github.com/weirdb/weir/internal/warehouse/driver"
 )
@@ -103,9 +104,7 @@ func Retry(ctx context.Context, job func() error) error {
 		if !errors.Is(err, ErrUnavailable) || time.Since(started) >= retryFor {
 			return err
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
+		if !wait.For(ctx, retryPause) {
 			return err
 		}
 	}

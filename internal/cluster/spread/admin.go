@@ -4,6 +4,8 @@ import (
 	"context"
 	"hash/crc32"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/weirdb/weir/internal/cluster/peer"
 	"github.com/weirdb/weir/internal/storage/topic"
 )
@@ -20,9 +22,11 @@ type Admin interface {
 }
 
 // nameLocks keep a creation apart from a deletion of the same name, while others share their commits.
-type nameLocks [256]lock
+type nameLocks [256]*semaphore.Weighted
 
-func (n *nameLocks) of(name string) lock { return n[crc32.ChecksumIEEE([]byte(name))%uint32(len(n))] }
+func (n *nameLocks) of(name string) *semaphore.Weighted {
+	return n[crc32.ChecksumIEEE([]byte(name))%uint32(len(n))]
+}
 
 // Definitions implements Admin.
 func (s *Shard) Definitions(context.Context) (*topic.Definitions, error) {
@@ -47,10 +51,10 @@ func (s *Shard) Create(ctx context.Context, t topic.Topic, dry bool) (*topic.Top
 
 func (s *Shard) create(ctx context.Context, t *topic.Topic, shards int, dry bool) error {
 	name := s.names.of(t.Name)
-	if err := name.acquire(ctx); err != nil {
+	if err := name.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer name.release()
+	defer name.Release(1)
 	if err := s.store.Define(ctx, t, true); err != nil || dry {
 		return err
 	} else if err := s.forgetDeleted(ctx, shards); err != nil {
@@ -115,14 +119,14 @@ func (s *Shard) Delete(ctx context.Context, id topic.ID) error {
 		return topic.ErrUnknown
 	}
 	name := s.names.of(t.Name)
-	if err := name.acquire(ctx); err != nil {
+	if err := name.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	err = s.store.Delete(ctx, id)
 	s.mu.Lock()
 	s.deletions++
 	s.mu.Unlock()
-	if name.release(); err == nil {
+	if name.Release(1); err == nil {
 		_ = peer.EachOther(ctx, layout.Shards, func(ctx context.Context, shard int) error {
 			_ = s.tell(ctx, shard) // It may have become a home meanwhile. One that cannot be told copies the change later.
 			return nil

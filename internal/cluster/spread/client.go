@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
-	"time"
 
 	"github.com/weirdb/weir/internal/cluster/peer"
 	"github.com/weirdb/weir/internal/storage/topic"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 // request is a change. Again says that an earlier try may have made it.
@@ -75,10 +75,7 @@ func (c *Client) Definitions(ctx context.Context) (*topic.Definitions, error) {
 func (c *Client) Follow(ctx context.Context) {
 	for ctx.Err() == nil {
 		_, _ = c.Definitions(ctx) // The next request reports a failure.
-		select {
-		case <-time.After(copyEvery):
-		case <-ctx.Done():
-		}
+		wait.For(ctx, copyEvery)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirdb/weir/internal/cluster/peer"
 	"github.com/weirdb/weir/internal/storage/topic"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 const (
@@ -44,10 +45,10 @@ func askBriefly[Request, Reply any](ctx context.Context, call peer.Call[Request,
 
 // copy brings the shard's definitions up to what the first shard's were when it was called.
 func (s *Shard) copy(ctx context.Context) error {
-	if err := s.copying.acquire(ctx); err != nil {
+	if err := s.copying.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.copying.release()
+	defer s.copying.Release(1)
 	first, err := askBriefly(ctx, getDefinitions, s.options.Network, 0, s.revision)
 	if err != nil || first == nil {
 		return err
@@ -70,9 +71,7 @@ func (s *Shard) follow(ctx context.Context) {
 			s.options.Logger.Warn("cannot copy the definitions of topics from shard 0", "shard", s.options.Shard, "error", err)
 		}
 		failing = err != nil
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/storage/topic"
 	"github.com/weirdb/weir/internal/storage/topic/batch"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 const (
@@ -196,10 +197,7 @@ func (s *Shard) Await(ctx context.Context, t *topic.Topic, offsets []int64) {
 		if shard == 0 {
 			_, _ = s.serveAwait(ctx, ends[shard])
 		} else if _, err := awaitGrowth.Ask(ctx, s.options.Network, shard, ends[shard]); err != nil {
-			select { // The next read waits for an owner, or reports the failure.
-			case <-time.After(firstCopyPause):
-			case <-ctx.Done():
-			}
+			wait.For(ctx, firstCopyPause) // The next read waits for an owner, or reports the failure.
 		}
 		done()
 		return nil

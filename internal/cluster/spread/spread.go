@@ -14,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/weirdb/weir/internal/cluster/peer"
 	"github.com/weirdb/weir/internal/storage/topic"
 )
@@ -44,7 +46,7 @@ type Shard struct {
 	copied    map[int]uint64
 
 	// These are for the others. copying guards revision.
-	copying  lock
+	copying  *semaphore.Weighted
 	revision string
 	ready    atomic.Bool
 	stop     func()
@@ -53,9 +55,9 @@ type Shard struct {
 
 // New returns the part of a shard whose store is open. Stop must be called.
 func New(options Options) *Shard {
-	s := &Shard{options: options, store: options.Store, copied: map[int]uint64{}, copying: newLock()}
+	s := &Shard{options: options, store: options.Store, copied: map[int]uint64{}, copying: semaphore.NewWeighted(1)}
 	for i := range s.names {
-		s.names[i] = newLock()
+		s.names[i] = semaphore.NewWeighted(1)
 	}
 	for _, t := range s.store.Topics() {
 		s.turn += int(t.Partitions)
@@ -98,19 +100,3 @@ func (s *Shard) AddServices(services map[string]peer.Service) {
 	awaitGrowth.Serve(services, s.serveAwait)
 	services[readService] = s.serveRead
 }
-
-// lock is a mutex that a caller can give up waiting for.
-type lock chan struct{}
-
-func newLock() lock { return make(lock, 1) }
-
-func (l lock) acquire(ctx context.Context) error {
-	select {
-	case l <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (l lock) release() { <-l }

@@ -40,6 +40,11 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Cause }
 
+// Mistake returns the error of a Validate method about one key.
+func Mistake(key, format string, args ...any) error {
+	return &Error{Key: key, Cause: fmt.Errorf(format, args...)}
+}
+
 // Unmarshal is Decode for a text. An empty one changes nothing.
 func Unmarshal(text []byte, target any) error {
 	root, err := Parse(text)

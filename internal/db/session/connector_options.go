@@ -10,9 +10,9 @@ import (
 
 	"github.com/weirdb/weir/internal/query/sql"
 	"github.com/weirdb/weir/internal/query/sql/types"
-	"github.com/weirdb/weir/internal/remote"
 	"github.com/weirdb/weir/internal/remote/kafka"
 	"github.com/weirdb/weir/internal/storage/topic"
+	"github.com/weirdb/weir/internal/trust"
 )
 
 func invalidOption(format string, args ...any) error {
@@ -85,7 +85,7 @@ func (r *optionReader) tls(on bool) *tls.Config {
 	if !on && ca+certificate+key == "" {
 		return nil
 	}
-	config, err := remote.TLS(ca, certificate, key)
+	config, err := trust.PEM(ca, certificate, key)
 	r.check(err)
 	return config
 }

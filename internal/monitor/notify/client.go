@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weirdb/weir/internal/remote"
+	"github.com/weirdb/weir/internal/trust"
 )
 
 const (
@@ -67,7 +67,7 @@ func NewClient(r Receiver) (*Client, error) {
 		return nil, err
 	}
 	target, _ := ParseURL(cmp.Or(r.Alertmanager, r.Webhook)) // Validate has tried both.
-	encryption, _ := remote.TLS(r.TLSCA, r.TLSCert, r.TLSKey)
+	encryption, _ := trust.PEM(r.TLSCA, r.TLSCert, r.TLSKey)
 	if r.Alertmanager != "" && !strings.HasSuffix(target.Path, "/api/v2/alerts") {
 		target = target.JoinPath("/api/v2/alerts")
 	}

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/weirdb/weir/internal/config/strict"
-	"github.com/weirdb/weir/internal/remote"
+	"github.com/weirdb/weir/internal/trust"
 )
 
 var receiverName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
@@ -40,20 +40,19 @@ func (r *Receiver) Kind() string {
 
 // Validate names the key that is wrong.
 func (r *Receiver) Validate() error {
-	mistake := func(key, text string) error { return &strict.Error{Key: key, Cause: errors.New(text)} }
 	if !receiverName.MatchString(r.Name) {
-		return mistake("name", "a receiver needs one of up to 64 letters, digits, dots, dashes and underscores")
+		return strict.Mistake("name", "a receiver needs one of up to 64 letters, digits, dots, dashes and underscores")
 	} else if (r.Alertmanager == "") == (r.Webhook == "") {
 		return errors.New("a receiver needs either alertmanager or webhook, with a URL")
 	} else if _, err := ParseURL(cmp.Or(r.Alertmanager, r.Webhook)); err != nil {
-		return mistake(r.Kind(), err.Error())
+		return strict.Mistake(r.Kind(), "%w", err)
 	}
 	for name, value := range r.Headers {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return mistake("headers", "one has a character that HTTP does not allow")
+			return strict.Mistake("headers", "one has a character that HTTP does not allow")
 		}
 	}
-	_, err := remote.TLS(r.TLSCA, r.TLSCert, r.TLSKey)
+	_, err := trust.PEM(r.TLSCA, r.TLSCert, r.TLSKey)
 	return err
 }
 

@@ -24,6 +24,7 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 const (
@@ -137,9 +138,7 @@ func (c *Client) Write(ctx context.Context, version int64, actions []Action) (re
 		}
 		left = left[len(part)-len(again):]
 		if copy(left, again) > 0 {
-			select {
-			case <-time.After(firstPause << stalls):
-			case <-ctx.Done():
+			if !wait.For(ctx, firstPause<<stalls) {
 				return nil, ctx.Err()
 			}
 		}

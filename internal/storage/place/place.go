@@ -20,6 +20,7 @@ import (
 	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/objstore/diskcache"
 	"github.com/weirdb/weir/internal/storage/objstore/s3"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 const (
@@ -160,10 +161,7 @@ func (p *Place) startSweeping(bucket *s3.Store, logger *slog.Logger) {
 			if err := bucket.SweepUploads(ctx, ownFolder, time.Now().Add(-sweepEvery)); err != nil && ctx.Err() == nil {
 				logger.Warn("cannot look for unfinished uploads", "error", err)
 			}
-			select {
-			case <-time.After(sweepEvery):
-			case <-ctx.Done():
-			}
+			wait.For(ctx, sweepEvery)
 		}
 	}()
 }

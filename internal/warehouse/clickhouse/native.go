@@ -15,6 +15,7 @@ import (
 	ch "github.com/ClickHouse/clickhouse-go/v2"
 	chdriver "github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
+	"github.com/weirdb/weir/internal/wait"
 	"github.com/weirdb/weir/internal/warehouse/driver"
 )
 
@@ -117,10 +118,7 @@ func (n *native) awaitHang(ctx context.Context) error {
 		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() || errors.Is(err, ch.ErrAcquireConnTimeout) {
 			return unavailable("no answer to a ping in %v", patience)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Second):
-		}
+		wait.For(ctx, time.Second)
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package doris
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/weirdb/weir/internal/trust"
 )
 
 const passwordVariable = "WEIR_WAREHOUSE_PASSWORD"
@@ -113,8 +114,9 @@ func (c *config) read(host string, parameters url.Values) error {
 	defaultHTTPPort := 8030
 	if secure {
 		defaultHTTPPort = 8050
-		if err := c.secure(authorities); err != nil {
-			return err
+		var err error
+		if c.tls, err = trust.File(authorities); err != nil {
+			return fmt.Errorf("ca: %w", err)
 		}
 	} else if authorities != "" || c.plainBackends {
 		return errors.New("ca and plain_backends need secure=true")
@@ -124,21 +126,6 @@ func (c *config) read(host string, parameters url.Values) error {
 		c.flightAddress = net.JoinHostPort(host, strconv.Itoa(flightPort))
 	}
 	return c.chooseTransfer()
-}
-
-func (c *config) secure(authorities string) error {
-	c.tls = &tls.Config{MinVersion: tls.VersionTLS12}
-	if authorities == "" {
-		return nil
-	}
-	pem, err := os.ReadFile(authorities)
-	if err != nil {
-		return fmt.Errorf("ca: %w", err)
-	}
-	if c.tls.RootCAs = x509.NewCertPool(); !c.tls.RootCAs.AppendCertsFromPEM(pem) {
-		return fmt.Errorf("ca: %s holds no PEM certificate", authorities)
-	}
-	return nil
 }
 
 func (c *config) chooseTransfer() error {

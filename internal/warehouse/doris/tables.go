@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weirdb/weir/internal/wait"
 	"github.com/weirdb/weir/internal/warehouse/driver"
 )
 
@@ -175,9 +176,7 @@ func until(ctx context.Context, complaint string, try func() (done bool, err err
 		if done, err := try(); done || err != nil {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return ctx.Err()
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/weirdb/weir/internal/wait"
 )
 
 // probeInterval is how long a statement runs before the frontend is asked for a sign of life, and again.
@@ -17,9 +19,7 @@ func (m *mysqlClient) watching(ctx context.Context, work func(context.Context) e
 	defer end(nil)
 	probes := time.AfterFunc(probeInterval, func() {
 		for !m.hangs(watched) {
-			select {
-			case <-time.After(probeInterval):
-			case <-watched.Done():
+			if !wait.For(watched, probeInterval) {
 				return
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 const (
@@ -73,12 +74,10 @@ func (s *Store) call(ctx context.Context, op operation, try func(context.Context
 			timeout *= 2
 		}
 		s.metrics.retries.WithLabelValues(string(op)).Inc()
-		select {
-		case <-time.After(pause/2 + rand.N(pause/2+1)):
-			pause = min(2*pause, s.options.Timeout/2)
-		case <-ctx.Done():
+		if !wait.For(ctx, pause/2+rand.N(pause/2+1)) {
 			return ctx.Err()
 		}
+		pause = min(2*pause, s.options.Timeout/2)
 	}
 }
 
