@@ -65,7 +65,7 @@ func (s *scanner) number() (n int64, digits int) {
 
 // fraction reads a point and its digits, if they are next.
 func (s *scanner) fraction() float64 {
-	start := s.at
+	start, huge := s.at, s.huge
 	if !s.take('.') {
 		return 0
 	}
@@ -73,7 +73,7 @@ func (s *scanner) fraction() float64 {
 	case digits <= 15:
 		return float64(n) / math.Pow10(digits)
 	default:
-		s.huge = false
+		s.huge = huge // A fraction may have any number of digits.
 		f, _ := strconv.ParseFloat(s.text[start:s.at], 64)
 		return f
 	}
