@@ -65,6 +65,20 @@ var modelFilters = []modelFilter{
 	}},
 }
 
+// modelVariables are added to a panel's filter, as a dashboard's variables are.
+var modelVariables = []modelFilter{
+	{"host = 'h2'", func(r modelRow) bool { return r.fields["host"] == "h2" }},
+	{"host = 'h3'", func(r modelRow) bool { return r.fields["host"] == "h3" }},
+	{"host = ''", func(r modelRow) bool { return modelText(r.fields["host"]) == "" }},
+	{"host =~ 'h[13]'", func(r modelRow) bool { return r.fields["host"] == "h1" || r.fields["host"] == "h3" }},
+	{"status = 503", func(r modelRow) bool { n, _ := modelNumber(r.fields["status"]); return n == 503 }},
+	{"status IN [404, 'n/a']", func(r modelRow) bool { return r.fields["status"] == int64(404) || r.fields["status"] == "n/a" }},
+}
+
+func (f modelFilter) and(other modelFilter) modelFilter {
+	return modelFilter{strings.TrimPrefix(f.text+", "+other.text, ", "), func(r modelRow) bool { return f.test(r) && other.test(r) }}
+}
+
 // estimate is an expected value and how far an answer may be from it. NaN stands for nil.
 type estimate struct{ value, slack float64 }
 
@@ -162,6 +176,7 @@ var modelAggregates = map[string]func([]modelRow) estimate{
 }
 
 type modelQuery struct {
+	varies     bool
 	sources    []string
 	filter     modelFilter
 	by         []string

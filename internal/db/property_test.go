@@ -71,11 +71,11 @@ func newHistory(t *testing.T, seed uint64, open setup) *history {
 	h := &history{Rand: r, fixture: open(t, Options{
 		Manual: true, SummaryBytes: pick[int64](r, 1<<20, 8<<20, 256<<20), BackfillRows: pick(r, 50, 3000, 0),
 	})}
-	for range 3 {
+	for panel := range 3 {
 		h.panels = append(h.panels, modelQuery{
 			sources: pick(r, []string{"a"}, []string{"a", "b"}), filter: pick(r, modelFilters...),
 			by:         pick(r, nil, []string{"host"}, []string{"status", "host"}),
-			aggregates: h.someAggregates(),
+			aggregates: h.someAggregates(), varies: panel == 0,
 		})
 	}
 	return h
@@ -170,7 +170,13 @@ func valueOf(v any) column.Value {
 }
 
 func (h *history) query() {
-	m := pick(h.Rand, h.panels...)
+	m := pick(h.Rand, h.panels[0], h.panels[0], h.panels[1], h.panels[2])
+	if m.varies && h.IntN(5) > 0 {
+		m.filter = m.filter.and(pick(h.Rand, modelVariables...))
+	}
+	if m.varies && len(m.by) > 0 && h.IntN(5) == 0 {
+		m.by = m.by[1:]
+	}
 	if h.IntN(8) == 0 {
 		m.aggregates = h.someAggregates()
 	}

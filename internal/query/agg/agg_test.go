@@ -33,9 +33,9 @@ func TestSplittingMergingAndEncodingChangeNothing(t *testing.T) {
 		Mode, Collect(5), Collect(Unlimited), CollectDistinct(9), CollectDistinct(Unlimited), MovingAverage(4), BucketSizes, LowerBounds,
 		Difference, Derivative, InstantRate,
 	}
-	for seed := range uint64(60) {
+	for seed := range uint64(40) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		values := make([]column.Value, []int{0, 1, 128, 129, 300, 1500, 1900, 6000}[seed%8])
+		values := make([]column.Value, []int{0, 1, 128, 129, 300, 1500, 1900, 6000, 9000, 26_000}[seed%10])
 		times := make([]int64, len(values))
 		for i := range values {
 			times[i] = r.Int64N(20)
@@ -54,6 +54,11 @@ func TestSplittingMergingAndEncodingChangeNothing(t *testing.T) {
 				in.Slots = append(in.Slots, r.Uint32N(1+r.Uint32N(parts)))
 			}
 			split, decoded, merged := fn.State.New(), fn.State.New(), fn.State.New()
+			for i, states := range []States{decoded, merged} {
+				if packer, ok := states.(Packer); ok && seed/10>>i&1 == 1 {
+					packer.Pack()
+				}
+			}
 			split.Grow(parts)
 			decoded.Grow(parts)
 			merged.Grow(1)

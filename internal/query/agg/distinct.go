@@ -3,98 +3,87 @@ package agg
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/weirdb/weir/internal/codec"
 	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/simd"
 )
 
-const (
-	// exactDistinct hashes, in a half-empty table, take as much room as the registers.
-	exactDistinct = 1024
-	registerBits  = 14
-	registerCount = 1 << registerBits
-	maxRank       = 64 - registerBits + 1
-)
+// exactDistinct hashes, in a half-empty table, take as much room as the registers.
+const exactDistinct = 1024
 
 // CountDistinct is exact up to 1,024 values, and beyond that a HyperLogLog estimate with a standard error of 0.81%.
 var CountDistinct = &Function{Name: "count_distinct", State: Distinct, Finish: func(s States, slot uint32) column.Value {
-	d := &s.(*distincts).states[slot]
-	if d.registers == nil {
+	var ranks []uint8
+	switch d := &s.(*distincts).states[slot]; {
+	case d.registers != nil:
+		ranks = d.registers[:]
+	case d.sparse != nil:
+		ranks = d.sparse.ranks
+	default:
 		return column.IntValue(int64(d.n))
 	}
-	return column.IntValue(max(exactDistinct+1, int64(math.Round(d.registers.estimate()))))
+	return column.IntValue(max(exactDistinct+1, int64(math.Round(estimate(ranks)))))
 }}
 
-// distinct is a set of hashes or, once that is too large, registers. A library's
+// distinct is a set of hashes or, once that is too large, registers in one of two forms. A library's
 // sketch is not used because its small form is approximate, its switch to registers
 // depends on the order of insertion, and it merges a byte at a time.
 type distinct struct {
 	hashes    []uint64 // open-addressed; zero is free
 	n         int
 	registers *registers
+	sparse    *sparseRegisters
 }
 
-type registers [registerCount]uint8
-
-func (r *registers) add(hash uint64) {
-	rank := uint8(bits.LeadingZeros64(hash<<registerBits|1<<(registerBits-1))) + 1
-	at := hash >> (64 - registerBits)
-	r[at] = max(r[at], rank)
+func (d *distinct) bytes() int64 {
+	switch {
+	case d.registers != nil:
+		return registerCount
+	case d.sparse != nil:
+		return d.sparse.bytes()
+	}
+	return 8 * int64(len(d.hashes))
 }
 
-// merge takes the larger of each pair of registers, eight at a time. Ranks stay below 128.
-func (r *registers) merge(o *registers) {
-	const highs = 0x8080808080808080
-	for at := 0; at < registerCount; at += 8 {
-		a, b := binary.LittleEndian.Uint64(r[at:at+8]), binary.LittleEndian.Uint64(o[at:at+8])
-		keepA := (((a | highs) - b) & highs >> 7) * 0xff
-		binary.LittleEndian.PutUint64(r[at:at+8], a&keepA|b&^keepA)
-	}
+type distincts struct {
+	slab[distinct]
+	packed bool
 }
 
-// estimate is the improved estimator of Otmar Ertl (2017), which needs no table of biases.
-// Its correction for saturated registers is left out: that takes about 2^60 values.
-func (r *registers) estimate() float64 {
-	// Four tallies, so that equal neighbours do not wait on one counter.
-	var tallies [4][64]uint16
-	for at := 0; at < registerCount; at += 4 {
-		tallies[0][r[at]&63]++
-		tallies[1][r[at+1]&63]++
-		tallies[2][r[at+2]&63]++
-		tallies[3][r[at+3]&63]++
-	}
-	tally := func(rank int) float64 {
-		return float64(tallies[0][rank] + tallies[1][rank] + tallies[2][rank] + tallies[3][rank])
-	}
-	z := 0.0
-	for rank := maxRank; rank >= 1; rank-- {
-		z = (z + tally(rank)) / 2
-	}
-	power, weight := tally(0)/registerCount, 1.0
-	sigma := power
-	for previous := -1.0; sigma != previous; weight *= 2 {
-		power *= power
-		previous, sigma = sigma, sigma+power*weight
-	}
-	return registerCount * registerCount / (2 * math.Ln2) / (z + registerCount*sigma)
+// Pack implements Packer.
+func (s *distincts) Pack() { s.packed = true }
+
+func (s *distincts) replace(d *distinct, with distinct) {
+	s.extra += with.bytes() - d.bytes()
+	*d = with
 }
 
-type distincts struct{ slab[distinct] }
+// shrink gives registers their sparse form, if that is wanted and they are few enough.
+func (s *distincts) shrink(d *distinct) {
+	if !s.packed {
+		return
+	} else if sparse := pack(d.registers); sparse != nil {
+		s.replace(d, distinct{sparse: sparse})
+	}
+}
 
 func (s *distincts) add(d *distinct, hash uint64) {
+	if d.sparse != nil && len(d.sparse.ranks) >= maxSparse {
+		s.useRegisters(d)
+	}
 	if d.registers != nil {
 		d.registers.add(hash)
 		return
+	} else if d.sparse != nil {
+		before := cap(d.sparse.ranks)
+		d.sparse.add(hash)
+		s.extra += int64(cap(d.sparse.ranks) - before)
+		return
 	}
 	if 2*d.n >= len(d.hashes) && d.n < exactDistinct {
-		old := d.hashes
-		d.hashes = make([]uint64, max(4, 2*len(old)))
-		s.extra += 8 * int64(len(d.hashes)-len(old))
-		for _, held := range old {
-			*d.place(held) = held
-		}
+		s.resize(d, max(4, 2*len(d.hashes)))
 	}
 	hash = max(hash, 1)
 	switch place := d.place(hash); {
@@ -105,6 +94,17 @@ func (s *distincts) add(d *distinct, hash uint64) {
 	default:
 		s.useRegisters(d)
 		d.registers.add(hash)
+		s.shrink(d)
+	}
+}
+
+func (s *distincts) resize(d *distinct, size int) {
+	old := d.hashes
+	s.replace(d, distinct{hashes: make([]uint64, size), n: d.n})
+	for _, held := range old {
+		if held != 0 {
+			*d.place(held) = held
+		}
 	}
 }
 
@@ -131,11 +131,20 @@ func (s *distincts) useRegisters(d *distinct) {
 		return
 	}
 	r := new(registers)
+	d.mergeInto(r)
+	s.replace(d, distinct{registers: r})
+}
+
+func (d *distinct) mergeInto(r *registers) {
+	switch {
+	case d.registers != nil:
+		simd.Max(r[:], d.registers[:])
+	case d.sparse != nil:
+		d.sparse.mergeInto(r)
+	}
 	for hash := range d.members {
 		r.add(hash)
 	}
-	s.extra += registerCount - 8*int64(len(d.hashes))
-	*d = distinct{registers: r}
 }
 
 func (s *distincts) Update(in *Input) {
@@ -168,20 +177,37 @@ func (s *distincts) Merge(from States, moves []Move) {
 	other := from.(*distincts).states
 	for _, m := range moves {
 		d, o := &s.states[m.To], &other[m.From]
-		if o.registers != nil {
+		switch empty := d.bytes() == 0; {
+		case d.registers != nil:
+			o.mergeInto(d.registers)
+		case empty && o.sparse != nil:
+			copied := *o.sparse
+			copied.ranks = slices.Clone(copied.ranks)
+			s.replace(d, distinct{sparse: &copied})
+		case empty && o.registers != nil:
+			s.replace(d, distinct{registers: (*registers)(slices.Clone(o.registers[:]))})
+			s.shrink(d)
+		case empty:
+			s.replace(d, distinct{hashes: slices.Clone(o.hashes), n: o.n})
+		case o.registers != nil || o.sparse != nil:
 			s.useRegisters(d)
-			d.registers.merge(o.registers)
-		}
-		for hash := range o.members {
-			s.add(d, hash)
+			o.mergeInto(d.registers)
+			s.shrink(d)
+		default:
+			for hash := range o.members {
+				s.add(d, hash)
+			}
 		}
 	}
 }
 
 func (s *distincts) Append(dst []byte, slot int) []byte {
 	d := &s.states[slot]
-	if dst = codec.AppendBool(dst, d.registers != nil); d.registers != nil {
-		return append(dst, d.registers[:]...)
+	estimated := d.registers != nil || d.sparse != nil
+	if dst = codec.AppendBool(dst, estimated); estimated {
+		dst = append(dst, make([]byte, registerCount)...)
+		d.mergeInto((*registers)(dst[len(dst)-registerCount:]))
+		return dst
 	}
 	dst = codec.AppendCount(dst, d.n)
 	for hash := range d.members {
@@ -202,4 +228,5 @@ func (s *distincts) Read(r *codec.Reader, slot int) {
 	if copy(d.registers[:], r.Take(registerCount)); slices.Max(d.registers[:]) > maxRank {
 		r.Fail("a register is out of range")
 	}
+	s.shrink(d)
 }

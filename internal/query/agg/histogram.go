@@ -2,6 +2,7 @@ package agg
 
 import (
 	"encoding/binary"
+	"maps"
 	"math"
 	"slices"
 	"unsafe"
@@ -14,6 +15,8 @@ const (
 	binsPerOctave = 1 << binBits
 	droppedBits   = 52 - binBits
 	infiniteBin   = 0x7ff << binBits
+	// strayBytes estimates an entry of a map.
+	strayBytes = 40
 )
 
 // histogram is a DDSketch whose bin is the float rounded to seven significant bits.
@@ -23,17 +26,10 @@ const (
 type histogram struct {
 	n, zeros uint64
 	min, max float64
-	sides    [2]octaves // positive, negative
-	// carried holds, by signed bin, the multiples of 2^32 that a count has lost.
-	carried map[int]uint64
-}
-
-type octave [binsPerOctave]uint32
-
-// octaves holds the counts for the powers of two from first on; nil where all are zero.
-type octaves struct {
-	first int
-	pages []*octave
+	positive window
+	negative *window
+	// strays holds, by signed bin, what the windows have no room for.
+	strays map[int]uint64
 }
 
 func newHistogram(bytes *int64) *histogram {
@@ -41,23 +37,10 @@ func newHistogram(bytes *int64) *histogram {
 	return &histogram{min: math.Inf(1), max: math.Inf(-1)}
 }
 
-func (o *octaves) page(exponent int, bytes *int64) *octave {
-	if at := exponent - o.first; uint(at) < uint(len(o.pages)) && o.pages[at] != nil {
-		return o.pages[at]
-	}
-	before := cap(o.pages)
-	if len(o.pages) == 0 {
-		o.first = exponent
-	}
-	if exponent < o.first {
-		o.pages, o.first = slices.Insert(o.pages, 0, make([]*octave, o.first-exponent)...), exponent
-	}
-	for exponent-o.first >= len(o.pages) {
-		o.pages = append(o.pages, nil)
-	}
-	o.pages[exponent-o.first] = new(octave)
-	*bytes += int64(unsafe.Sizeof(octave{})) + 8*int64(cap(o.pages)-before)
-	return o.pages[exponent-o.first]
+// binOf returns the bin of a number's size, and whether it is negative.
+func binOf(f float64) (side, bin int) {
+	word := math.Float64bits(f)
+	return int(word >> 63), int((word&^(1<<63) + 1<<(droppedBits-1)) >> droppedBits)
 }
 
 func (h *histogram) add(f float64, bytes *int64) {
@@ -68,93 +51,104 @@ func (h *histogram) add(f float64, bytes *int64) {
 	if f > h.max {
 		h.max = f
 	}
-	word := math.Float64bits(f)
-	side, bin := int(word>>63), int((word&^(1<<63)+1<<(droppedBits-1))>>droppedBits)
-	if bin == 0 {
-		h.zeros++
-		return
-	}
-	var count *uint32
-	if o := &h.sides[side]; uint(bin>>binBits-o.first) < uint(len(o.pages)) && o.pages[bin>>binBits-o.first] != nil {
-		count = &o.pages[bin>>binBits-o.first][bin%binsPerOctave]
+	// The sign bit puts a negative number's bin beyond any window.
+	w := &h.positive
+	bin := (math.Float64bits(f) + 1<<(droppedBits-1)) >> droppedBits
+	if at := bin - uint64(w.first); at < uint64(len(w.wide)) && w.wide[at] < math.MaxUint32 && bin != 0 {
+		w.wide[at]++
+	} else if at < uint64(len(w.narrow)) && w.narrow[at] < math.MaxUint8 && bin != 0 {
+		w.narrow[at]++
 	} else {
-		count = &o.page(bin>>binBits, bytes)[bin%binsPerOctave]
-	}
-	if *count++; *count == 0 {
-		h.addCount(signed(side, bin), 1<<32, bytes)
+		h.addCount(signed(binOf(f)), 1, bytes)
 	}
 }
 
 func signed(side, bin int) int { return bin * (1 - 2*side) }
 
+func (h *histogram) negatives(bytes *int64) *window {
+	if h.negative == nil {
+		h.negative = new(window)
+		*bytes += int64(unsafe.Sizeof(window{}))
+	}
+	return h.negative
+}
+
 // addCount adds to a signed bin, leaving n alone.
 func (h *histogram) addCount(bin int, count uint64, bytes *int64) {
-	if bin == 0 {
+	switch {
+	case bin == 0:
 		h.zeros += count
 		return
+	case bin > 0:
+		count = h.positive.add(bin, count, bytes)
+	default:
+		count = h.negatives(bytes).add(-bin, count, bytes)
 	}
-	side, size := 0, bin
-	if bin < 0 {
-		side, size = 1, -bin
+	if count == 0 {
+		return
+	} else if h.strays == nil {
+		h.strays = map[int]uint64{}
 	}
-	low := &h.sides[side].page(size>>binBits, bytes)[size%binsPerOctave]
-	count += uint64(*low)
-	if *low = uint32(count); count > math.MaxUint32 {
-		if h.carried == nil {
-			h.carried = map[int]uint64{}
-		}
-		h.carried[bin] += count &^ math.MaxUint32
+	if h.strays[bin] == 0 {
+		*bytes += strayBytes
 	}
+	h.strays[bin] += count
 }
 
 // bins visits the occupied bins in ascending order of value.
 func (h *histogram) bins(yield func(bin int, count uint64) bool) {
-	visit := func(bin int, low uint32) bool {
-		count := uint64(low)
-		if h.carried != nil {
-			count += h.carried[bin]
+	var strays []int
+	if h.strays != nil {
+		strays = slices.Sorted(maps.Keys(h.strays))
+	}
+	visit := func(bin int, count uint64) bool {
+		for ; len(strays) > 0 && strays[0] <= bin; strays = strays[1:] {
+			if strays[0] == bin {
+				count += h.strays[bin]
+			} else if !yield(strays[0], h.strays[strays[0]]) {
+				return false
+			}
 		}
 		return count == 0 || yield(bin, count)
 	}
-	for at, page := range slices.Backward(h.sides[1].pages) {
-		for i := binsPerOctave - 1; page != nil && i >= 0; i-- {
-			if !visit(-((h.sides[1].first+at)<<binBits + i), page[i]) {
+	if w := h.negative; w != nil {
+		for at := w.len() - 1; at >= 0; at-- {
+			if count := w.at(at); count > 0 && !visit(-(w.first+at), uint64(count)) {
 				return
 			}
 		}
 	}
-	if h.zeros > 0 && !yield(0, h.zeros) {
+	if !visit(0, h.zeros) {
 		return
 	}
-	for at, page := range h.sides[0].pages {
-		for i := 0; page != nil && i < binsPerOctave; i++ {
-			if !visit((h.sides[0].first+at)<<binBits+i, page[i]) {
-				return
-			}
+	for at := range h.positive.len() {
+		if count := h.positive.at(at); count > 0 && !visit(h.positive.first+at, uint64(count)) {
+			return
 		}
 	}
+	visit(infiniteBin+1, 0)
 }
 
 func (h *histogram) merge(o *histogram, bytes *int64) {
-	h.n, h.min, h.max = h.n+o.n, min(h.min, o.min), max(h.max, o.max)
-	if h.n > math.MaxUint32 {
-		for bin, count := range o.bins {
-			h.addCount(bin, count, bytes)
-		}
+	h.n, h.zeros, h.min, h.max = h.n+o.n, h.zeros+o.zeros, min(h.min, o.min), max(h.max, o.max)
+	if h.n > math.MaxUint32 || !h.positive.merge(&o.positive, bytes) {
+		h.addEach(&o.positive, 1, bytes)
+	}
+	if o.negative != nil && (h.n > math.MaxUint32 || !h.negatives(bytes).merge(o.negative, bytes)) {
+		h.addEach(o.negative, -1, bytes)
+	}
+	if o.strays == nil {
 		return
 	}
-	h.zeros += o.zeros
-	for side := range o.sides {
-		for at, from := range o.sides[side].pages {
-			if from == nil {
-				continue
-			}
-			// No count can overflow, so one 64-bit addition serves two.
-			type pairs = [binsPerOctave / 2]uint64
-			to := (*pairs)(unsafe.Pointer(h.sides[side].page(o.sides[side].first+at, bytes)))
-			for i, pair := range (*pairs)(unsafe.Pointer(from)) {
-				to[i] += pair
-			}
+	for bin, count := range o.strays {
+		h.addCount(bin, count, bytes)
+	}
+}
+
+func (h *histogram) addEach(w *window, sign int, bytes *int64) {
+	for at := range w.len() {
+		if count := w.at(at); count > 0 {
+			h.addCount(sign*(w.first+at), uint64(count), bytes)
 		}
 	}
 }
@@ -173,14 +167,11 @@ func (h *histogram) atRank(rank uint64) float64 {
 
 func (h *histogram) binAtRank(rank uint64) (bin int) {
 	// High percentiles of positive values are the common case, and are nearest the top.
-	if above, o := h.n-1-rank, &h.sides[0]; above < rank && h.carried == nil {
-		for at, page := range slices.Backward(o.pages) {
-			for i := binsPerOctave - 1; page != nil && i >= 0; i-- {
-				if above < uint64(page[i]) {
-					return (o.first+at)<<binBits + i
-				}
-				above -= uint64(page[i])
-			}
+	if above, w := h.n-1-rank, &h.positive; h.strays == nil {
+		if at, found := fromTop(w.wide, above); found {
+			return w.first + at
+		} else if at, found := fromTop(w.narrow, above); found {
+			return w.first + at
 		}
 	}
 	var count uint64
@@ -208,8 +199,18 @@ func (h *histogram) append(dst []byte) []byte {
 	return append(dst, 0)
 }
 
+// expect makes room at once for the positive bins between two numbers.
+func (h *histogram) expect(least, greatest float64, bytes *int64) {
+	if least > 0 && least <= greatest {
+		_, first := binOf(least)
+		_, last := binOf(greatest)
+		h.positive.reach(first, last+1, 0, false, bytes)
+	}
+}
+
 func (h *histogram) read(r *codec.Reader, bytes *int64) {
 	h.min, h.max = r.Float(), r.Float()
+	h.expect(h.min, h.max, bytes)
 	var bin int64
 	for count := r.Uvarint(); count > 0; count = r.Uvarint() {
 		if bin += r.Varint(); bin < -infiniteBin || bin > infiniteBin {
@@ -218,28 +219,29 @@ func (h *histogram) read(r *codec.Reader, bytes *int64) {
 		}
 		h.n += count
 		h.addCount(int(bin), count, bytes)
-		if bin > 0 && bin < infiniteBin && h.n < math.MaxUint32-binsPerOctave<<7 {
-			bin = h.readSmallCounts(r, bin, bytes)
+		if w, at := &h.positive, int(bin)-h.positive.first; bin > 0 && at >= 0 {
+			moved, sum := readSmallCounts(r, w.narrow, at)
+			if w.wide != nil {
+				moved, sum = readSmallCounts(r, w.wide, at)
+			}
+			bin, h.n = bin+int64(moved), h.n+sum
 		}
 	}
 }
 
-// readSmallCounts takes the following bins of an octave while a count and a step are a byte each, and returns the last.
-// Most are, and reading them is most of what merging another node's percentiles costs.
-func (h *histogram) readSmallCounts(r *codec.Reader, bin int64, bytes *int64) int64 {
-	page, slot, rest := h.sides[0].page(int(bin>>binBits), bytes), uint(bin%binsPerOctave), r.Peek()
-	var at int
-	var sum uint64
+// readSmallCounts fills the empty places after one while a count and a step are a byte each. It returns how far it moved, and their sum.
+// Most are, and reading them is most of what restoring percentiles, or merging another node's, costs.
+func readSmallCounts[Count uint8 | uint32](r *codec.Reader, counts []Count, from int) (moved int, sum uint64) {
+	rest, at, place := r.Peek(), 0, from
 	for ; at+1 < len(rest); at += 2 {
 		count, step := rest[at], rest[at+1]
-		next := slot + uint(step>>1)
-		if count-1 >= 0x7f || step&0x81 != 0 || step == 0 || next >= binsPerOctave {
+		next := place + int(step>>1)
+		if count-1 >= 0x7f || step&0x81 != 0 || next >= len(counts) || counts[next] != 0 {
 			break
 		}
-		page[next] += uint32(count)
-		slot, sum = next, sum+uint64(count)
+		counts[next] = Count(count)
+		place, sum = next, sum+uint64(count)
 	}
 	r.Take(at)
-	h.n += sum
-	return bin&^(binsPerOctave-1) + int64(slot)
+	return place - from, sum
 }

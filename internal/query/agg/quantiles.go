@@ -55,16 +55,33 @@ func (q *quantile) atRank(rank uint64) float64 {
 	return q.values[rank]
 }
 
-type quantiles struct{ slab[quantile] }
+type quantiles struct {
+	slab[quantile]
+	packed bool
+}
+
+// Pack implements Packer.
+func (s *quantiles) Pack() { s.packed = true }
+
+// list adds values to a state that has room for them in its list.
+func (s *quantiles) list(q *quantile, values ...float64) {
+	before, size := cap(q.values), len(q.values)+len(values)
+	if s.packed && size > before {
+		q.values = append(slices.Grow([]float64(nil), min(max(size, before+2+before/4), exactValues)), q.values...)
+	}
+	q.values = append(q.values, values...)
+	s.extra += 8 * int64(cap(q.values)-before)
+}
 
 func (s *quantiles) add(q *quantile, f float64) {
 	if q.bins == nil && len(q.values) < exactValues {
-		before := cap(q.values)
-		q.values = append(q.values, f)
-		s.extra += 8 * int64(cap(q.values)-before)
+		s.list(q, f)
 		return
 	}
-	s.useBins(q)
+	// A state that is given its values one by one will mostly be given many.
+	if s.useBins(q); !s.packed && len(q.bins.positive.narrow) > 0 {
+		q.bins.positive.widen(&s.extra)
+	}
 	q.bins.add(f, &s.extra)
 }
 
@@ -72,7 +89,9 @@ func (s *quantiles) useBins(q *quantile) {
 	if q.bins != nil {
 		return
 	}
-	q.bins = newHistogram(&s.extra)
+	if q.bins = newHistogram(&s.extra); len(q.values) > 0 {
+		q.bins.expect(slices.Min(q.values), slices.Max(q.values), &s.extra)
+	}
 	for _, f := range q.values {
 		q.bins.add(f, &s.extra)
 	}
@@ -102,9 +121,13 @@ func (s *quantiles) Merge(from States, moves []Move) {
 		if o.bins != nil {
 			s.useBins(q)
 			q.bins.merge(o.bins, &s.extra)
+		} else if q.bins == nil && len(q.values)+len(o.values) <= exactValues {
+			s.list(q, o.values...)
+			continue
 		}
+		s.useBins(q)
 		for _, f := range o.values {
-			s.add(q, f)
+			q.bins.add(f, &s.extra)
 		}
 	}
 }
@@ -128,7 +151,10 @@ func (s *quantiles) Read(r *codec.Reader, slot int) {
 		q.bins.read(r, &s.extra)
 		return
 	}
-	for range r.Index(exactValues + 1) {
-		s.add(q, r.Float())
+	var values [exactValues]float64
+	n := r.Index(exactValues + 1)
+	for i := range n {
+		values[i] = r.Float()
 	}
+	s.list(q, values[:n]...)
 }

@@ -44,6 +44,12 @@ type Listing interface {
 	Longest() int
 }
 
+// Packer is states with a smaller form that is slower to add to.
+type Packer interface {
+	// Pack has them use that form from now on.
+	Pack()
+}
+
 // The types of state that have no parameter.
 var (
 	Rows        = &Type{Name: "rows", New: func() States { return new(rowCounts) }}

@@ -84,6 +84,14 @@ func (s Ranges) Subtract(o Ranges) Ranges {
 // Intersect returns the times in both sets.
 func (s Ranges) Intersect(o Ranges) Ranges { return s.Subtract(s.Subtract(o)) }
 
+// Contains reports whether t is in the set.
+func (s Ranges) Contains(t int64) bool {
+	if len(s) == 1 {
+		return t >= s[0].Start && t < s[0].End
+	}
+	return len(s.Overlapping(Range{t, t + 1})) > 0
+}
+
 // Overlapping returns the part of the slice whose ranges share a time with r.
 func (s Ranges) Overlapping(r Range) Ranges {
 	s = s[sort.Search(len(s), func(i int) bool { return s[i].End > r.Start }):]

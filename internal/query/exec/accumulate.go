@@ -38,7 +38,7 @@ func (r *Run) accumulate(ctx context.Context, into *grid.Grid, charged int64, by
 		if len(workers) > 0 {
 			states, held.charged = by.NewGrid(), 0
 		}
-		workers = append(workers, newAccumulator(by, states, held))
+		workers = append(workers, newAccumulator(by, states, held, expr.Compile))
 		return workers[len(workers)-1]
 	}
 	err := feed(sink{inOrder: isOrdered(into), open: func() consumer { return open().consume }, groups: &groupSink{by: by, open: open}})
@@ -69,6 +69,8 @@ func isOrdered(g *grid.Grid) bool {
 	})
 }
 
+var timeColumn = expr.Column(column.TimeName)
+
 // accumulator is one worker's share of an aggregation.
 type accumulator struct {
 	buckets plan.Buckets
@@ -93,13 +95,16 @@ type accumulator struct {
 	flatArgs  []column.Scratch
 }
 
-func newAccumulator(by Grouping, into *grid.Grid, held meter) *accumulator {
-	a := &accumulator{
-		buckets: by.Buckets, grid: into, meter: held,
-		keys: expr.CompileAll(by.Keys), times: expr.Compile(expr.Column(column.TimeName)),
+func newAccumulator(by Grouping, into *grid.Grid, held meter, compile func(*expr.Expr) expr.Evaluator) *accumulator {
+	compileAll := func(list []*expr.Expr) (evaluators []expr.Evaluator) {
+		for _, e := range list {
+			evaluators = append(evaluators, compile(e))
+		}
+		return evaluators
 	}
+	a := &accumulator{buckets: by.Buckets, grid: into, meter: held, keys: compileAll(by.Keys), times: compile(timeColumn)}
 	for _, state := range by.States {
-		a.args, a.timed = append(a.args, expr.CompileAll(state.Args)), a.timed || state.Type.Timed
+		a.args, a.timed = append(a.args, compileAll(state.Args)), a.timed || state.Type.Timed
 		a.slow = append(a.slow, state.Type.Slow)
 	}
 	return a

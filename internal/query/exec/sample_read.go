@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/grid"
 	"github.com/weirdb/weir/internal/query/plan"
 )
@@ -81,7 +82,7 @@ type slotSum struct {
 
 func (s *sampler) newZoneReader(piece *Piece) *zoneReader {
 	states := grid.New(grid.NewGroups(len(s.by.Keys)), append(plan.Types(s.by.States), agg.Totals))
-	z := &zoneReader{sampler: s, piece: piece, folder: newAccumulator(Grouping{Keys: s.by.Keys, States: s.by.States}, states, meter{account: s.Account})}
+	z := &zoneReader{sampler: s, piece: piece, folder: newAccumulator(Grouping{Keys: s.by.Keys, States: s.by.States}, states, meter{account: s.Account}, expr.Compile)}
 	z.summed = make([]slotSum, len(s.gauges))
 	// Within one endless bucket, rows go to whichever cell is set.
 	z.folder.bucket, z.folder.observe = column.AllTime, z.observe

@@ -22,6 +22,9 @@ import (
 // maxTextBytes bounds an expression, which aliases could otherwise inflate far beyond its query.
 const maxTextBytes = 8 << 20
 
+// costlyCost is that of a Costly function, where any other's is one.
+const costlyCost = 100
+
 // Expr is a column, a literal or a call.
 type Expr struct {
 	text      string
@@ -44,6 +47,8 @@ type Function struct {
 	MinArgs, MaxArgs int // MaxArgs is negative for any number
 	// Costly puts the function after cheap ones in a conjunction.
 	Costly bool
+	// NamesValues says that it tests its first argument against a list or a pattern, as a dashboard's variable does.
+	NamesValues bool
 	// MayFail says that it can make a column.Failure. Every function hands on one that it is given and needs.
 	MayFail bool
 	// Bind prepares one call, for instance by compiling a literal pattern.
@@ -66,6 +71,15 @@ type Kernel struct {
 	Slow bool
 	// Texts, unless nil, lists the only strings for which Unary is true; nor is it true for null.
 	Texts []string
+	// Lookup, if set, finds among many calls of the function those that may be true of a value.
+	Lookup *Lookup
+}
+
+// Lookup indexes a test of one value. The test is true only of values whose key is among its Keys, or that have none.
+type Lookup struct {
+	Keys func() []uint64
+	// KeyOf is the same for every Lookup.
+	KeyOf func(v column.Value) (key uint64, ok bool)
 }
 
 // Custom returns a function for one use. No library has it, so it must not reach a stored expression.
@@ -130,7 +144,7 @@ func Call(fn *Function, args ...*Expr) (*Expr, error) {
 func newCall(fn *Function, kernel Kernel, args []*Expr) (*Expr, error) {
 	e := &Expr{fn: fn, args: args, kernel: kernel, cost: 1, terms: 1, mayFail: fn.MayFail}
 	if fn.Costly {
-		e.cost = 100
+		e.cost = costlyCost
 	}
 	texts := make([]string, len(args))
 	for i, arg := range args {
@@ -207,6 +221,17 @@ func (e *Expr) AsLiteral() (column.Value, bool) { return e.value, len(e.columns)
 
 // AsCall returns the function and arguments of a call, and otherwise nil.
 func (e *Expr) AsCall() (*Function, []*Expr) { return e.fn, e.args }
+
+// AsLookup returns the field and its Lookup if e is such a test of a column, and otherwise no name.
+func (e *Expr) AsLookup() (field string, _ *Lookup) {
+	if e.kernel.Lookup != nil {
+		field, _ = e.args[0].AsColumn()
+	}
+	return field, e.kernel.Lookup
+}
+
+// CostlyCalls is about how many calls of Costly functions e makes.
+func (e *Expr) CostlyCalls() int { return e.cost / costlyCost }
 
 // Kernel returns what computes a call.
 func (e *Expr) Kernel() Kernel { return e.kernel }

@@ -68,8 +68,10 @@ func (f *Filter) Apply(ctx context.Context, rows Rows) (Rows, error) {
 			}
 		}
 		// Narrowing in place is safe: a row is written no later than it is read.
-		if cap(f.picked) < rows.Len() {
+		if rows.Picked == nil && cap(f.picked) < column.MaxRows {
 			f.picked = make([]uint16, column.MaxRows)
+		} else if cap(f.picked) < rows.Len() {
+			f.picked = make([]uint16, min(2*rows.Len(), column.MaxRows))
 		}
 		rows.Picked = c.narrow(f.picked[:rows.Len()], v, rows)
 	}

@@ -63,6 +63,15 @@ func New(groups *Groups, types []*agg.Type) *Grid {
 	return g
 }
 
+// KeepSmall has the states favour size over speed, since they will be kept for long.
+func (g *Grid) KeepSmall() {
+	for _, states := range g.States {
+		if packer, ok := states.(agg.Packer); ok {
+			packer.Pack()
+		}
+	}
+}
+
 // Slots is the number of occupied (cell, group) pairs.
 func (g *Grid) Slots() int { return g.slots }
 

@@ -47,6 +47,9 @@ func (g *Groups) Len() int {
 	return g.pairs[len(g.pairs)-1].Len()
 }
 
+// Values is the number of different values that a key has.
+func (g *Groups) Values(key int) int { return g.keys[key].Len() }
+
 // Bytes estimates the memory held.
 func (g *Groups) Bytes() int64 {
 	size := 4 * int64(cap(g.known))

@@ -3,10 +3,7 @@ package scalar
 import (
 	"cmp"
 	"context"
-	"errors"
-	"maps"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -23,7 +20,7 @@ var (
 	// Equal compares two computed values. Null equals nothing.
 	Equal = ordering("equal", [3]bool{false, true, false})
 	// In tests its first argument against the literals that follow. Null matches null and the empty string.
-	In = define("in", 1, -1, bindIn)
+	In = naming(define("in", 1, -1, bindIn))
 	// SortsAfter takes three arguments for each key of an order: its value, the value to follow, and whether it descends.
 	SortsAfter = rowwise("sorts_after", 3, -1, func(args []value, _ *expr.Scratch) value {
 		for ; len(args) >= 3; args = args[3:] {
@@ -38,9 +35,6 @@ var (
 		return column.BoolValue(!v.IsNull() && v != column.StringValue("") && v != column.JSONValue("[]"))
 	})
 )
-
-// maxProbes bounds the Bloom filter lookups that one test makes for a block.
-const maxProbes = 256
 
 func isNaN(v value) bool { return v.Kind() == column.Float && math.IsNaN(v.Float()) }
 
@@ -143,111 +137,4 @@ func compareAll[T cmp.Ordered](out *column.Vector, values []T, limit T, accepts 
 		out.Words[i] = bit(v < limit)&less | bit(v == limit)&equal | bit(v > limit)&greater
 	}
 	return out
-}
-
-// literalSet is the right side of In.
-type literalSet struct {
-	null  bool
-	texts map[string]bool
-	// numbers holds every literal that reads as a number; true if it was written as one.
-	numbers   map[value]bool
-	hasNumber bool
-}
-
-// exactKey gives equal numbers one form.
-func exactKey(v value) value {
-	if v.Kind() == column.Float {
-		if integer, ok := column.WholeNumber(v.Float()); ok {
-			return integer
-		}
-	}
-	return v
-}
-
-func bindIn(args []*expr.Expr) (expr.Kernel, error) {
-	set := &literalSet{texts: map[string]bool{}, numbers: map[value]bool{}}
-	for _, arg := range args[1:] {
-		literal, ok := arg.AsLiteral()
-		if !ok {
-			return expr.Kernel{}, errors.New("a list may hold only constants")
-		}
-		o := newOperand(literal)
-		if o.isText {
-			set.texts[o.text] = true
-		}
-		if key := exactKey(o.number); !key.IsNull() && !isNaN(key) {
-			set.numbers[key] = set.numbers[key] || !o.isText
-			set.hasNumber = set.hasNumber || !o.isText
-		}
-		set.null = set.null || literal.IsNull() || literal == column.StringValue("")
-	}
-	holds := set.holds
-	kernel := expr.Kernel{
-		Unary:     func(v value, s *expr.Scratch) value { return someElement(v, s, holds) },
-		MayBeTrue: set.blockTest(),
-	}
-	if !set.null && !set.hasNumber {
-		kernel.Texts = slices.Collect(maps.Keys(set.texts))
-	}
-	if len(set.numbers) == 1 {
-		for only := range set.numbers {
-			kernel.Vector = compareNumbers(only, [3]bool{false, true, false})
-		}
-	}
-	return kernel, nil
-}
-
-func (set *literalSet) holds(v value, s *expr.Scratch) bool {
-	switch {
-	case v.IsNull():
-		return set.null
-	case v.Kind().IsNumber():
-		_, found := set.numbers[exactKey(v)]
-		return found
-	}
-	return set.texts[text(v, s)] || set.hasNumber && set.numbers[exactKey(number(v))]
-}
-
-func (set *literalSet) blockTest() func(context.Context, column.Block, string) (bool, error) {
-	if len(set.texts)+len(set.numbers) > maxProbes {
-		return nil
-	}
-	type probe struct {
-		literal value
-		hashes  []uint64
-	}
-	var probes []probe
-	for text := range set.texts {
-		probes = append(probes, probe{literal: column.StringValue(text)})
-	}
-	for number := range set.numbers {
-		probes = append(probes, probe{literal: number})
-	}
-	for i := range probes {
-		probes[i].hashes = column.AppendIndexHashes(nil, probes[i].literal)
-	}
-	return func(ctx context.Context, block column.Block, field string) (bool, error) {
-		stats := block.Stats(field)
-		// A number has many spellings, so no filter can rule one out among strings.
-		if hasAny(stats, column.Bool, column.JSON) || set.null && hasAny(stats, column.Null) || set.hasNumber && hasAny(stats, column.String) {
-			return true, nil
-		}
-		for _, p := range probes {
-			kind := p.literal.Kind()
-			if kind.IsNumber() {
-				if f := p.literal.Float(); f < stats.Min || f > stats.Max {
-					continue
-				} else if hasAny(stats, column.Uint, column.Float) {
-					return true, nil
-				}
-			}
-			if !stats.Kinds.Has(kind) {
-				continue
-			}
-			if may, err := block.MayContain(ctx, field, kind, p.hashes); may || err != nil {
-				return may, err
-			}
-		}
-		return false, nil
-	}
 }

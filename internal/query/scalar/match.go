@@ -17,15 +17,15 @@ const WholeText = `^(?s:%s)$`
 // Tests of a value's text against a literal pattern.
 var (
 	// Regex searches the text, and FullRegex matches all of it. Both see null as empty.
-	Regex     = matcher("regex", func(pattern string) (textTest, error) { return regexTest(pattern, "%s") })
-	FullRegex = matcher("full_regex", func(pattern string) (textTest, error) { return regexTest(pattern, WholeText) })
+	Regex     = naming(matcher("regex", func(pattern string) (textTest, error) { return regexTest(pattern, "%s") }))
+	FullRegex = naming(matcher("full_regex", func(pattern string) (textTest, error) { return regexTest(pattern, WholeText) }))
 	Contains  = matcher("contains", func(part string) (textTest, error) {
 		return textTest{passes: func(s string, _ *expr.Scratch) bool { return strings.Contains(s, part) }}, nil
 	})
-	Wildcard = matcher("wildcard", func(pattern string) (textTest, error) {
+	Wildcard = naming(matcher("wildcard", func(pattern string) (textTest, error) {
 		re, err := wildcardRegexp(pattern)
 		return textTest{passes: func(s string, _ *expr.Scratch) bool { return re.MatchString(s) }}, err
-	})
+	}))
 	CIDR        = matcher("cidr", cidrTest)
 	Search      = matcher("search", searchTest)
 	QueryString = matcher("query_string", queryStringTest)

@@ -33,6 +33,11 @@ func costly(fn *expr.Function) *expr.Function {
 	return fn
 }
 
+func naming(fn *expr.Function) *expr.Function {
+	fn.NamesValues = true
+	return fn
+}
+
 func fixed(kernel expr.Kernel) func([]*expr.Expr) (expr.Kernel, error) {
 	return func([]*expr.Expr) (expr.Kernel, error) { return kernel, nil }
 }

@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -23,27 +24,31 @@ const (
 	worthHalfLife = 6 * time.Hour
 )
 
-// sighting marks a shape as seen, or one state of a shape as refused.
+// sighting marks a shape or a family of shapes as seen, or a general shape or one state of a shape as refused.
 type sighting struct {
 	// Admission is refused until this time, for this reason.
 	refusedUntil time.Time
 	reason       string
 	// unlessPinned says that it only lost its place to others.
 	unlessPinned bool
+
+	// values are hashes of what a family's first query asked of each variable, and varied is where others have differed.
+	values [maxVariables]uint64
+	varied variableSet
 }
 
 func stateKey(id string, state plan.State) string {
 	return id + hash(state.String())
 }
 
-// refusal returns why one of a use's states may not be admitted now, if so.
-func (m *Manager) refusal(use *Use, known []plan.State, now time.Time) string {
+// refusal returns why one of a use's states may not be admitted to a summary now, if so.
+func (m *Manager) refusal(id string, use *Use, known []plan.State, now time.Time) string {
 	added := 0
 	for _, state := range use.states {
 		if state.In(known) >= 0 {
 			continue
 		}
-		if seen, _ := m.sightings.Get(stateKey(use.Summary, state)); now.Before(seen.refusedUntil) && (!seen.unlessPinned || !m.pins.has(use.Summary)) {
+		if seen, _ := m.sightings.Get(stateKey(id, state)); now.Before(seen.refusedUntil) && (!seen.unlessPinned || !m.pins.has(id)) {
 			return seen.reason
 		}
 		added++
@@ -54,54 +59,99 @@ func (m *Manager) refusal(use *Use, known []plan.State, now time.Time) string {
 	return ""
 }
 
-// record notes that a query ran, and admits its shape if this is the second time or it is pinned.
-// A shape that comes again within one query has not been seen twice.
-func (m *Manager) record(use *Use, query string, cost time.Duration, again bool, by *holder) {
+// record notes that a query ran, and admits a summary for it if it is due. What the same query has already shown, in earlier, has not been seen twice.
+func (m *Manager) record(use *Use, query string, cost time.Duration, earlier []string, by *holder) {
 	now := m.options.Now()
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if by != nil {
-		by.used[use.Summary] = true
-		m.pins.hold(by.name, use.Summary)
-	}
-	s, pinned := m.summaries[use.Summary], m.pins.has(use.Summary)
-	var known []plan.State
-	if s != nil {
-		known = s.demand.states
-	}
-	if reason := m.refusal(use, known, now); reason != "" {
-		use.Reason = reason
-		return
-	}
-	if s == nil && !pinned && (again || !m.sightings.Contains(use.Summary)) {
-		m.sightings.Add(use.Summary, sighting{})
-		use.Reason = "this shape of query is new; a summary is built when it is seen again"
-		return
-	}
-	if s == nil {
-		s = &summary{id: use.Summary, shape: use.shape, body: newBody(use.shape, use.states, 0)}
-		// It is credited with the one scan that it is sure to have been able to save.
-		s.demand = demand{query: clip(query), created: now, lastUsed: now, trimmed: now, worth: cost.Seconds()}
-		m.summaries[s.id] = s
-		m.counters.Admitted++
-		use.Reason = "this shape of query has been seen before, so its summary is now being built"
-		if pinned {
-			use.Reason = "this shape of query is pinned, so its summary is now being built"
-		}
-	}
-	d := &s.demand
-	d.worth, d.lastUsed = d.worthAt(now), now
-	if use.Accelerated {
-		// Building is far slower than a scan, so what users are told is held to the pace of a real one.
-		scan := time.Duration(min(float64(use.scanTime), d.scanPace*length(use.times)))
-		d.hits, d.timeSaved, d.worth = d.hits+1, d.timeSaved+max(0, scan-cost), d.worth+max(0, use.scanTime-cost).Seconds()
+	if s := use.server; s != nil && use.Accelerated {
+		s.demand.credit(use, cost, now)
 		m.counters.Hits++
-	} else if pace := float64(cost) / max(1, length(use.times)); d.scanPace == 0 || pace < d.scanPace {
+	}
+	home := m.homeOf(use, now)
+	if (home == nil || home.id == use.id) && !slices.Contains(earlier, use.family()) && m.pins.users[use.id] == nil {
+		home = cmp.Or(m.admitGeneral(use, query, cost, now), home)
+	}
+	id := use.id
+	if home != nil {
+		id = home.id
+	}
+	if by != nil {
+		by.used[id] = true
+		m.pins.hold(by.name, id)
+	}
+	var known []plan.State
+	if home != nil {
+		known = home.demand.states
+	}
+	if reason := m.refusal(id, use, known, now); reason != "" {
+		use.explain(reason)
+		return
+	}
+	switch {
+	case home != nil:
+	case m.pins.has(id):
+		home = m.admit(use.shape, use, query, cost, now)
+		use.explain("this shape of query is pinned, so its summary is now being built")
+	case m.sightings.Contains(id) && !slices.Contains(earlier, id):
+		home = m.admit(use.shape, use, query, cost, now)
+		use.explain("this shape of query has been seen before, so its summary is now being built")
+	default:
+		m.sightings.Add(id, sighting{})
+		use.explain("this shape of query is new; a summary is built when it is seen again")
+		return
+	}
+	d := &home.demand
+	if own := m.summaries[use.id]; own != nil && own != home {
+		own.demand.supersededBy = id
+	}
+	d.worth, d.lastUsed, d.supersededBy = d.worthAt(now), now, ""
+	if pace := float64(cost) / max(1, length(use.times)); !use.Accelerated && (d.scanPace == 0 || pace < d.scanPace) {
 		d.scanPace = pace
+	}
+	if !use.Accelerated {
+		use.Summary = id
 	}
 	if d.want(use, now) {
 		m.wakeMaintainer()
 	}
+}
+
+// explain says why a use was not accelerated.
+func (use *Use) explain(reason string) {
+	if !use.Accelerated {
+		use.Reason = reason
+	}
+}
+
+func (m *Manager) admit(of shape, use *Use, query string, cost time.Duration, now time.Time) *summary {
+	// It is credited with the one scan that it is sure to have been able to save.
+	s := newSummary(of, newBody(of, use.states, 0), demand{query: clip(query), finest: use.level, created: now, lastUsed: now, trimmed: now, worth: cost.Seconds()})
+	m.summaries[s.id] = s
+	m.counters.Admitted++
+	return s
+}
+
+// admitGeneral admits a summary for all the values of a use's variables, if those have varied and there is none.
+func (m *Manager) admitGeneral(use *Use, query string, cost time.Duration, now time.Time) *summary {
+	g := m.noteVariation(use)
+	if g == nil || m.summaries[g.id] != nil || m.refusal(g.id, use, nil, now) != "" {
+		return nil
+	} else if seen, _ := m.sightings.Get(g.id); now.Before(seen.refusedUntil) {
+		return nil
+	}
+	s := m.admit(g.shape, use, query, cost, now)
+	s.demand.variables = g.variables
+	use.explain("this query has been seen with other values of " + strings.Join(g.variables, " and ") + ", so a summary for all of them is now being built")
+	return s
+}
+
+// credit counts a hit.
+func (d *demand) credit(use *Use, cost time.Duration, now time.Time) {
+	// Building is far slower than a scan, so what users are told is held to the pace of a real one.
+	scan := time.Duration(min(float64(use.scanTime), d.scanPace*length(use.times)))
+	d.hits, d.timeSaved = d.hits+1, d.timeSaved+max(0, scan-cost)
+	d.worth, d.lastUsed = d.worthAt(now)+max(0, use.scanTime-cost).Seconds(), now
 }
 
 func clip(query string) string {
@@ -124,6 +174,7 @@ func (d *demand) want(use *Use, now time.Time) (grew bool) {
 			d.states, d.stateUsed, grew = append(slices.Clip(d.states), state), append(d.stateUsed, now), true
 		}
 	}
+	d.finest = min(d.finest, use.level)
 	// Whole hours let a range wobble, and one that reaches the present will keep moving with it.
 	times := use.times.RoundOut(int64(time.Hour))
 	if times.End > now.Add(-time.Hour).UnixNano() {

@@ -16,7 +16,7 @@ import (
 const sliceWidth = int64(10 * time.Second)
 
 // tierWidths each divide the next, by little enough that an answer needs only a few cells of each.
-var tierWidths = []int64{
+var tierWidths = [...]int64{
 	sliceWidth, int64(time.Minute), int64(5 * time.Minute), int64(15 * time.Minute), int64(time.Hour), int64(3 * time.Hour), plan.Day,
 }
 
@@ -27,6 +27,8 @@ const (
 	rawBytesPerRow = 4
 	// rawBytesPerSample stands in for states that read each row's time and a whole float.
 	rawBytesPerSample = 16
+	// generalFactor scales those for a general summary, of which a query reads a sliver: up for the tiers that steps need, and down for the others.
+	generalFactor = 4
 )
 
 // maxListedValues caps a state that grows with its values. Beyond it, merging costs about as much as scanning.
@@ -69,6 +71,10 @@ type body struct {
 	covered column.Ranges
 	applied uint64
 
+	// These follow the summary's demand, and belong to the maintainer.
+	variables []string
+	finest    int
+
 	// scanTime is how long the rows took to read.
 	scanTime time.Duration
 
@@ -81,9 +87,15 @@ type body struct {
 func newBody(s shape, states []plan.State, applied uint64) *body {
 	b := &body{states: slices.Clone(states), groups: grid.NewGroups(len(s.keys)), applied: applied, rolled: map[string]*rolledTier{}, lastEdit: new(edit)}
 	for _, width := range tierWidths {
-		b.tiers = append(b.tiers, tier{width: width, since: column.MinTime, cells: grid.New(b.groups, plan.Types(states))})
+		b.tiers = append(b.tiers, tier{width: width, since: column.MinTime, cells: b.newCells()})
 	}
 	return b
+}
+
+func (b *body) newCells() *grid.Grid {
+	cells := grid.New(b.groups, plan.Types(b.states))
+	cells.KeepSmall()
+	return cells
 }
 
 func (b *body) bytes() int64 {
@@ -117,16 +129,27 @@ func (b *body) reach(level int) column.Range {
 	return column.Range{Start: b.tiers[level].since, End: b.tiers[level-1].since}
 }
 
+// within returns those of some times for which a tier is the finest.
+func (b *body) within(level int, times column.Ranges) column.Ranges {
+	if reach := b.reach(level); !reach.Empty() {
+		return times.Intersect(column.Ranges{reach})
+	}
+	return nil
+}
+
 // change is the states of some rows within the reach of one tier.
 type change struct {
 	level int
-	// cells holds them for that tier and then for each coarser one.
+	// cells holds them for that tier and then for each coarser one. It is empty if no row matched.
 	cells []*grid.Grid
 	rows  int64
 }
 
 // newChange rolls states up tier by tier, so that each merges only the few cells of the one before.
 func (b *body) newChange(level int, cells *grid.Grid, rows int64) change {
+	if cells == nil || cells.Slots() == 0 {
+		return change{level: level, rows: rows}
+	}
 	c := change{level, []*grid.Grid{cells}, rows}
 	for _, t := range b.tiers[level+1:] {
 		distinct, previous := 0, int64(0)
@@ -157,32 +180,48 @@ func rollUp(merger *grid.Merger, from, into *grid.Grid, width int64) {
 // absorb merges changes into their tiers and all coarser ones.
 func (b *body) absorb(changes []change) {
 	for _, c := range changes {
+		for level := c.level; level < len(b.tiers); level++ {
+			b.tiers[level].rows += c.rows
+		}
+		if len(c.cells) == 0 {
+			continue
+		}
 		merger := grid.NewMerger(c.cells[0].Groups, b.groups, nil)
 		for i, cells := range c.cells {
 			t := &b.tiers[c.level+i]
 			rollUp(merger, cells, t.cells, t.width)
-			t.rows += c.rows
 		}
 	}
-	rowBytes := int64(rawBytesPerRow)
-	if slices.ContainsFunc(b.states, func(s plan.State) bool { return s.Type.Timed }) {
-		rowBytes = rawBytesPerSample
-	}
 	for level := len(b.tiers) - 2; level >= 0; level-- {
-		if t := b.tiers[level]; t.cells.Bytes() > max(largeTierBytes, rowBytes*t.rows) {
-			b.cutBack(level)
+		if t := b.tiers[level]; t.cells.Bytes() > largeTierBytes && t.cells.Bytes() > b.bytesPerRow(level)*t.rows {
+			b.cutBack(level, largeTierBytes/4)
 		}
 	}
 }
 
+// bytesPerRow is how large a tier may grow for each row that it covers.
+func (b *body) bytesPerRow(level int) int64 {
+	size := int64(rawBytesPerRow)
+	if slices.ContainsFunc(b.states, func(s plan.State) bool { return s.Type.Timed }) {
+		size = rawBytesPerSample
+	}
+	switch {
+	case len(b.variables) == 0:
+		return size
+	case level < b.finest:
+		return size / generalFactor
+	}
+	return size * generalFactor
+}
+
 // cutBack shortens a tier that is not worth its size. The first time, old history may be to blame, so
-// the newest cells stay. After that it is the rows themselves, and feeding the tier would
+// about keep bytes of the newest cells stay. After that it is the rows themselves, and feeding the tier would
 // only slow writes, so it skips ahead by many times what it held before it tries again.
-func (b *body) cutBack(level int) {
+func (b *body) cutBack(level int, keep int64) {
 	const restFactor = 16
 	t := b.tiers[level]
 	if t.since == column.MinTime {
-		b.keepNewest(level, largeTierBytes/4)
+		b.keepNewest(level, keep)
 		return
 	}
 	// The middle cell stands for the present, which a stray row from the future would not.
@@ -217,7 +256,7 @@ func (b *body) forgetBefore(level int, since int64) {
 
 // copyTier returns the cells of one of b's tiers that start at these times, with the groups and states of into.
 func (b *body) copyTier(t tier, into *body, times column.Ranges) tier {
-	kept := tier{width: t.width, since: t.since, cells: grid.New(into.groups, plan.Types(into.states))}
+	kept := tier{width: t.width, since: t.since, cells: into.newCells()}
 	merger := grid.NewMerger(b.groups, into.groups, b.columnsOf(into.states))
 	for _, r := range times {
 		for _, c := range t.cells.Within(r) {
@@ -256,7 +295,7 @@ func (b *body) extent() column.Range {
 // Days keep the invariant, since no cell of any tier straddles two.
 func (b *body) trimmed(s shape, states []plan.State, days column.Ranges) *body {
 	kept := newBody(s, states, b.applied)
-	kept.covered = b.covered.Intersect(days)
+	kept.covered, kept.variables, kept.finest = b.covered.Intersect(days), b.variables, b.finest
 	for i, t := range b.tiers {
 		kept.tiers[i] = b.copyTier(t, kept, days)
 	}

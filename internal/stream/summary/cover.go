@@ -49,9 +49,9 @@ func (c coverage) within(times column.Ranges) coverage {
 	return coverage{c.asked.Intersect(times), c.built.Intersect(times), c.covered.Intersect(times)}
 }
 
-// estimate returns about how many states some times give at a step, and their size.
-func (b *body) estimate(times column.Ranges, step int64) (states int, bytes int64) {
-	t := b.tiers[b.levelFor(step)]
+// estimate returns about how many states some times give at a step for a share of the groups, and their size.
+func (b *body) estimate(times column.Ranges, step int64, share float64) (states int, bytes int64) {
+	t := b.tiers[levelFor(step)]
 	for _, r := range times {
 		cells, most := t.cells.Within(r.RoundOut(t.width)), 0
 		for _, c := range cells {
@@ -59,31 +59,36 @@ func (b *body) estimate(times column.Ranges, step int64) (states int, bytes int6
 		}
 		if len(cells) > 0 {
 			buckets := length(column.Range{Start: cells[0].Start, End: cells[len(cells)-1].Start})/float64(step) + 3
-			states += int(min(float64(most), float64(most)/float64(len(cells))*buckets))
+			states += int(share * min(float64(most), float64(most)/float64(len(cells))*buckets))
 		}
 	}
 	return states, int64(states) * (t.cells.Bytes() / int64(max(1, t.cells.Slots())))
 }
 
 // levelFor returns the coarsest tier that fits a step.
-func (b *body) levelFor(step int64) int {
-	level := len(b.tiers) - 1
-	for level > 0 && step != 0 && b.tiers[level].width > step {
+func levelFor(step int64) int {
+	level := len(tierWidths) - 1
+	for level > 0 && step != 0 && tierWidths[level] > step {
 		level--
 	}
 	return level
 }
 
 // answer fills in use and returns the states for an aggregate, with the scans that complete them.
-func (b *body) answer(ctx context.Context, use *Use, columns []int, times coverage, seq uint64, account *memory.Account) (*exec.HeadStart, error) {
+func (s *summary) answer(ctx context.Context, use *Use, columns []int, times coverage, seq uint64, account *memory.Account) (_ *exec.HeadStart, err error) {
+	b, share := s.body, 1.0
 	c := cover{body: b, account: account, used: make([]TierUse, len(b.tiers))}
 	c.result = exec.Grouping{Keys: use.shape.keys, States: use.states}.NewGrid()
 	c.merger = grid.NewMerger(b.groups, c.result.Groups, columns)
-	c.merger.CopyGroups()
+	if s.id == use.id {
+		c.merger.CopyGroups()
+	} else if share, err = use.derivation.choose(ctx, c.merger, b.groups, c.result.Groups); err != nil {
+		return nil, err
+	}
 
 	asked, built, covered, panes := times.asked, times.built, times.covered, use.node.Panes()
 	if use.node.Feeds && panes.Step != 0 {
-		states, bytes := b.estimate(covered, panes.Step)
+		states, bytes := b.estimate(covered, panes.Step, share)
 		if bytes > account.Limit()/3 {
 			// A scan can go a stretch at a time, and so needs less.
 			use.Reason, use.Accelerated = "the states of so many series and points would take too much memory at once", use.StatesMerged > 0
@@ -119,7 +124,7 @@ func (b *body) answer(ctx context.Context, use *Use, columns []int, times covera
 		}
 	}
 	// Knowing that nothing matches is an answer from states too.
-	use.Accelerated = use.StatesMerged > 0 || len(covered) > 0 && len(c.cut) == 0
+	use.Accelerated = use.StatesMerged > 0 || c.cells > 0 || len(covered) > 0 && len(c.cut) == 0
 	if data := b.extent(); use.Accelerated && !data.Intersect(use.times).Empty() {
 		use.scanTime = time.Duration(float64(b.scanTime) * length(data.Intersect(use.times)) / length(data))
 	}
@@ -130,7 +135,7 @@ func length(r column.Range) float64 { return float64(r.End) - float64(r.Start) }
 
 // fillBuckets covers each bucket of r, leaping over those in which nothing happened.
 func (c *cover) fillBuckets(ctx context.Context, r column.Range, buckets *plan.Buckets) error {
-	top := c.body.levelFor(buckets.Step)
+	top := levelFor(buckets.Step)
 	// Before the coarsest tier that fits a bucket begins, nothing does.
 	early := r.Intersect(column.Range{Start: column.MinTime, End: c.body.tiers[top].since})
 	c.scanIfOccupied(early)
@@ -171,11 +176,11 @@ func (c *cover) fill(ctx context.Context, r column.Range, bucket int64, level in
 		return err
 	}
 	for _, cell := range t.cells.Within(whole) {
-		c.merger.Add(t.cells, cell, c.result, bucket)
+		states := c.merger.Add(t.cells, cell, c.result, bucket)
 		c.cells++
 		c.used[level].Cells++
-		c.used[level].States += len(cell.Members)
-		if c.unchecked += len(cell.Members); c.unchecked >= statesPerCheck {
+		c.used[level].States += states
+		if c.unchecked += 1 + states; c.unchecked >= statesPerCheck {
 			if err := c.check(ctx); err != nil {
 				return err
 			}

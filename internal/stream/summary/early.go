@@ -46,8 +46,11 @@ func (m *Manager) unbuilt(uses []*Use) map[*Use]*exec.Piece {
 	defer m.mutex.Unlock()
 	pieces := map[*Use]*exec.Piece{}
 	for _, use := range uses {
-		s := m.summaries[use.Summary]
-		if s == nil || !use.usable {
+		if !use.usable {
+			continue
+		}
+		s := m.serverOf(use, m.options.Now())
+		if s == nil {
 			continue
 		}
 		lacking := column.Ranges{use.times}

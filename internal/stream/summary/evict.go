@@ -24,36 +24,43 @@ const (
 	// unsavedRows is how far a saved copy may fall behind rows that did not change it, which a restart would read again.
 	unsavedRows = 1 << 20
 
+	// smallTierBytes is too little to be worth freeing alone.
+	smallTierBytes = 8 << 10
+
 	reasonNoRoom = "its states did not fit the memory for summaries; it will be tried again later"
 )
 
-// enforceBudget frees memory from the summaries that save the least time for each byte, and from pinned ones last.
+// enforceBudget frees memory from what saves the least time for each byte, and from pinned summaries last.
 func (m *Manager) enforceBudget(ctx context.Context) {
 	for {
-		s, tooMany := m.victim()
+		s, edge, tooMany := m.victim()
 		if s == nil {
 			return
 		}
 		b := cmp.Or(s.successor, s.body)
-		// Finer tiers only shorten the scans at the edges, so their older cells go first if that helps.
+		// Before it goes, it loses the older cells of its fine tiers if that helps.
 		level := slices.IndexFunc(b.tiers[:len(b.tiers)-1], func(t tier) bool { return t.cells.Slots() > 0 && t.cells.Bytes() > b.bytes()/8 })
-		if !tooMany && s.body.rolledBytes.Load() > 0 && level < 0 {
+		switch {
+		case edge >= 0:
+			s.alter(func() { s.body.cutBack(edge, s.body.tiers[edge].cells.Bytes()/8) })
+		case !tooMany && level >= 0:
+			s.alter(func() { b.keepNewest(level, b.tiers[level].cells.Bytes()/4) })
+		case !tooMany && s.body.rolledBytes.Load() > 0:
 			s.alter(func() {
 				clear(s.body.rolled)
 				s.body.countRolled()
 			})
-			m.publish(s)
-		} else if !tooMany && level >= 0 {
-			s.alter(func() { b.keepNewest(level, b.tiers[level].cells.Bytes()/4) })
-			m.publish(s)
-		} else {
+		default:
 			m.giveUp(ctx, s, memory.ErrTooLarge)
+			continue
 		}
+		m.publish(s)
 	}
 }
 
 // victim returns the least valuable summary if there are too many, or they hold too much.
-func (m *Manager) victim() (least *summary, tooMany bool) {
+// If edge is not negative, it is only that tier of it, which no step needs.
+func (m *Manager) victim() (least *summary, edge int, tooMany bool) {
 	now := m.options.Now()
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
@@ -61,26 +68,33 @@ func (m *Manager) victim() (least *summary, tooMany bool) {
 	for _, s := range m.summaries {
 		total += s.status.bytes
 	}
-	if tooMany = len(m.summaries) > maxSummaries; !tooMany && total <= m.budget() {
-		return nil, false
+	budget := m.budget()
+	if tooMany = len(m.summaries) > maxSummaries; !tooMany && total <= budget {
+		return nil, -1, false
 	}
-	rank := func(s *summary) int {
-		if s.status.bytes > m.budget() {
-			return -1 // Evicting others would not make room for it.
-		} else if m.pins.has(s.id) {
-			return 1
+	var leastRank int
+	var leastValue float64
+	consider := func(s *summary, level, rank int, value float64) {
+		if least == nil || cmp.Or(cmp.Compare(rank, leastRank), cmp.Compare(value, leastValue)) < 0 {
+			least, edge, leastRank, leastValue = s, level, rank, value
 		}
-		return 0
-	}
-	value := func(s *summary) float64 {
-		return s.demand.worthAt(now) / float64(max(s.status.bytes, bodyOverheadBytes))
 	}
 	for _, s := range m.summaries {
-		if least == nil || cmp.Or(cmp.Compare(rank(s), rank(least)), cmp.Compare(value(s), value(least))) < 0 {
-			least = s
+		rank, worth := 0, s.demand.worthAt(now)
+		if s.status.bytes > budget {
+			rank = -1 // Evicting others would not make room for it.
+		} else if m.pins.has(s.id) {
+			rank = 1
+		}
+		consider(s, -1, rank, worth/float64(max(s.status.bytes, bodyOverheadBytes)))
+		for level := 0; level < s.demand.finest && !tooMany; level++ {
+			// Without the tier, a query would scan about one cell of the next.
+			if t := s.status.tiers[level]; t.bytes > smallTierBytes && t.slots > 0 {
+				consider(s, level, rank, worth*float64(tierWidths[level+1])/max(1, s.status.span)/float64(t.bytes))
+			}
 		}
 	}
-	return least, tooMany
+	return least, edge, tooMany
 }
 
 // giveUp drops a summary that cannot be kept. If it was being extended with new
@@ -90,6 +104,12 @@ func (m *Manager) giveUp(ctx context.Context, s *summary, cause error) {
 	if capped, ok := errors.AsType[*capError](cause); ok {
 		refused.reason = capped.Error() + "; it will be tried again later"
 		m.dropState(ctx, s, capped.state, refused)
+		return
+	} else if _, ok := errors.AsType[*tooVariedError](cause); ok {
+		m.mutex.Lock()
+		m.sightings.Add(s.id, sighting{refusedUntil: m.options.Now().Add(tooVariedPause)})
+		m.mutex.Unlock()
+		m.remove(ctx, s)
 		return
 	} else if !errors.Is(cause, memory.ErrTooLarge) {
 		m.options.Logger.Warn("a summary could not be maintained and was dropped", "summary", s.id, "error", cause)
@@ -165,13 +185,13 @@ func (m *Manager) Drop(ctx context.Context, id string) (found bool, err error) {
 	return found, nil
 }
 
-// tidy retires what is no longer asked for, and saves what has changed.
+// tidy retires what is no longer asked for or needed, and saves what has changed.
 func (m *Manager) tidy(ctx context.Context) {
 	now := m.options.Now()
 	for _, s := range m.list() {
 		m.mutex.Lock()
 		unused, due := now.Sub(s.demand.lastUsed) > retireAfter, now.Sub(s.demand.trimmed) > retireAfter
-		retired := unused && !m.pins.has(s.id)
+		retired := unused && !m.pins.has(s.id) || m.isSuperseded(s)
 		if retired {
 			m.counters.Retired++
 			m.sightings.Remove(s.id)

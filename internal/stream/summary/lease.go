@@ -18,6 +18,9 @@ import (
 // rather than race the backfill over the same rows.
 const maxBackfillWait = 2 * time.Second
 
+// cellsPerRange is how many cells a range without a step should span, for its ends to be a small part of it.
+const cellsPerRange = 8
+
 // Lease is one query's snapshot, and what summaries know of its aggregates at that snapshot.
 type Lease struct {
 	Snapshot   *table.Snapshot
@@ -31,6 +34,7 @@ type Lease struct {
 
 // Use tells how one aggregate of a query was served.
 type Use struct {
+	// Summary is the one that served, or else the one that would.
 	Summary     string `json:"summary"`
 	Shard       int    `json:"shard,omitempty"`
 	Accelerated bool   `json:"accelerated"`
@@ -38,13 +42,24 @@ type Use struct {
 	Reason       string    `json:"reason,omitempty"`
 	Tiers        []TierUse `json:"tiers,omitempty"`
 	StatesMerged int       `json:"states_merged"`
+	// DerivedFrom is the shape of that summary, if it is not the aggregate's own.
+	DerivedFrom string `json:"derived_from,omitempty"`
 
 	node *plan.Aggregate
 	// outer is the aggregate that node feeds, if its buckets can be kept.
 	outer  *plan.Aggregate
+	id     string // of shape
 	shape  shape
 	states []plan.State
 	times  column.Range
+	// level is the tier that its step needs.
+	level     int
+	variables []variable
+	// generals is by variableSet.
+	generals []general
+	// server is the summary chosen to answer, and derivation is set if that has another shape.
+	server     *summary
+	derivation *derivation
 	// usable is false if no summary could ever serve the aggregate.
 	usable bool
 	// scanTime is how long the states that it read took to build, which bounds a scan from above.
@@ -88,9 +103,13 @@ func (m *Manager) Begin(ctx context.Context, root plan.Node, account *memory.Acc
 	}
 	lease.Snapshot = m.store.Snapshot()
 	for _, use := range lease.Uses {
-		s := found[use.Summary]
-		if s == nil || !use.usable {
+		s := use.server
+		if s == nil {
 			continue
+		} else if use.Summary = s.id; s.id != use.id {
+			if use.derivation, use.DerivedFrom = s.shape.derive(use.shape), clip(s.shape.String()); use.derivation == nil {
+				continue
+			}
 		}
 		columns := s.body.columnsOf(use.states)
 		if columns == nil {
@@ -117,7 +136,7 @@ func (l *Lease) serve(ctx context.Context, s *summary, use *Use, columns []int, 
 		}
 		l.HeadStarts[use.outer], points, times = start, &rest, times.within(use.node.Reach(rest))
 	}
-	start, err := s.body.answer(ctx, use, columns, times, l.Snapshot.Seq(), account)
+	start, err := s.answer(ctx, use, columns, times, l.Snapshot.Seq(), account)
 	if err != nil {
 		return err
 	}
@@ -145,7 +164,8 @@ func isTransient(node *plan.Aggregate) bool {
 
 func (m *Manager) newUse(node *plan.Aggregate, scan *plan.Scan) *Use {
 	use := &Use{node: node, shape: shapeOf(node, scan), times: scan.Times}
-	use.Summary = use.shape.id()
+	use.id = use.shape.id()
+	use.Summary, use.level = use.id, levelFor(cmp.Or(node.Buckets.Step, int64(length(scan.Times)/cellsPerRange)))
 	use.states, _ = node.States()
 	switch step := node.Buckets.Step; {
 	case slices.ContainsFunc(scan.Tables, func(t plan.Table) bool { return m.options.Sources.Warehouse.IsAttached(table.ID(t)) }):
@@ -160,6 +180,7 @@ func (m *Manager) newUse(node *plan.Aggregate, scan *plan.Scan) *Use {
 		use.Reason = "the query has too many different aggregates"
 	default:
 		use.usable = true
+		use.findGenerals()
 	}
 	return use
 }
@@ -175,15 +196,17 @@ func (b *body) whyUnused(use *Use) string {
 	return "no stored state fits this range and step"
 }
 
-// await returns the summaries that exist for these uses, after a bounded wait for any backfill that they need.
+// await chooses the summaries for these uses and returns them, after a bounded wait for any backfill that they need.
 func (m *Manager) await(ctx context.Context, uses []*Use) map[string]*summary {
 	var timeout <-chan time.Time
 	for {
-		found, pending := map[string]*summary{}, false
+		found, pending, now := map[string]*summary{}, false, m.options.Now()
 		m.mutex.Lock()
 		for _, use := range uses {
-			if s := m.summaries[use.Summary]; s != nil && use.usable {
-				found[s.id], pending = s, pending || s.isBuilding(use)
+			if !use.usable {
+				continue
+			} else if use.server = m.serverOf(use, now); use.server != nil {
+				found[use.server.id], pending = use.server, pending || use.server.isBuilding(use)
 			}
 		}
 		progress := m.progress
@@ -220,8 +243,8 @@ func (l *Lease) Finish(query string, succeeded bool) {
 	var seen []string
 	for _, use := range l.Uses {
 		if (succeeded || l.holder != nil) && use.usable {
-			l.manager.record(use, query, time.Since(l.started), slices.Contains(seen, use.Summary), l.holder)
-			seen = append(seen, use.Summary)
+			l.manager.record(use, query, time.Since(l.started), seen, l.holder)
+			seen = append(seen, use.id, use.family())
 		}
 	}
 }

@@ -52,7 +52,7 @@ func (b *body) touched(level int, changes []change) (cells []*grid.Cell) {
 	}
 	var times column.Ranges
 	for _, c := range changes {
-		if c.level > level {
+		if c.level > level || len(c.cells) == 0 {
 			continue
 		}
 		for _, cell := range c.cells[level-c.level].Cells() {

@@ -34,11 +34,12 @@ var (
 func (m *Manager) save(ctx context.Context, s *summary) {
 	m.mutex.Lock()
 	header := appendDemand(appendShape(codec.AppendString(nil, m.store.ID()), s.shape), &s.demand)
+	trailer := appendNeeds(nil, &s.demand)
 	m.mutex.Unlock()
 	m.lastObject++
 	name := saves.Name(m.lastObject)
 	s.savedAt = m.options.Now()
-	if err := m.store.Objects().Put(objstore.Cold(ctx), name, format.Wrap(compressor.EncodeAll(appendBody(header, s.body), nil))); err != nil {
+	if err := m.store.Objects().Put(objstore.Cold(ctx), name, format.Wrap(compressor.EncodeAll(append(appendBody(header, s.body), trailer...), nil))); err != nil {
 		m.options.Logger.Warn("a summary could not be saved", "summary", s.id, "error", err)
 		// The put may have landed all the same, unless another writer has the name.
 		if !errors.Is(err, objstore.ErrExists) {
@@ -122,13 +123,15 @@ func load(ctx context.Context, objects objstore.Store, name string, options *Opt
 	}
 	r := codec.NewReader(data)
 	storeID = r.Text()
-	s = &summary{object: name, shape: readShape(r, options.Library), demand: readDemand(r)}
-	s.body = readBody(r, s.shape, options)
+	of, asked := readShape(r, options.Library), readDemand(r)
+	b := readBody(r, of, options)
+	readNeeds(r, &asked)
 	if err := r.Close(); err != nil {
 		return nil, "", objstore.Corrupt(name, "%w", err)
 	}
+	s = newSummary(of, b, asked)
 	d := &s.demand
-	s.id, s.savedSeq = s.shape.id(), s.body.applied
+	s.object, s.savedSeq = name, b.applied
 	d.states, d.times, d.stateUsed = s.body.states, s.body.covered, slices.Repeat([]time.Time{d.lastUsed}, len(s.body.states))
 	return s, storeID, nil
 }
@@ -186,6 +189,25 @@ func readDemand(r *codec.Reader) demand {
 	return demand{
 		query: r.Text(), recentTimes: readRanges(r), created: instant(), lastUsed: instant(), trimmed: instant(),
 		hits: r.Varint(), timeSaved: time.Duration(r.Varint()), worth: r.Float(), scanPace: r.Float(),
+	}
+}
+
+func appendNeeds(dst []byte, d *demand) []byte {
+	dst = codec.AppendCount(codec.AppendCount(dst, d.finest), len(d.variables))
+	for _, field := range d.variables {
+		dst = codec.AppendString(dst, field)
+	}
+	return dst
+}
+
+// readNeeds accepts their absence.
+func readNeeds(r *codec.Reader, d *demand) {
+	if r.Remaining() == 0 {
+		return
+	}
+	d.finest = r.Index(len(tierWidths))
+	for range r.Index(maxVariables + 1) {
+		d.variables = append(d.variables, r.Text())
 	}
 }
 

@@ -54,6 +54,8 @@ type Info struct {
 	Query  string   `json:"query"`
 	Shape  string   `json:"shape"`
 	States []string `json:"states"`
+	// Variables are the fields that are keys only so that it serves every value of them.
+	Variables []string `json:"variables"`
 	// Status is "building" while some states or history that queries asked for are missing, and then "ready".
 	// It is "absent" for a user's pin whose summary is gone.
 	Status   string     `json:"status"`
@@ -103,19 +105,28 @@ func widthName(width int64) string {
 func (m *Manager) publish(s *summary) {
 	b := s.body
 	current := status{
-		states: b.states, covered: b.covered, applied: b.applied,
+		states: b.states, covered: b.covered, applied: b.applied, span: length(b.extent()),
 		rows: b.coarsest().rows, groups: b.groups.Len(), bytes: b.bytes() + s.successor.bytes() + s.shape.bytes(),
 	}
-	for _, t := range b.tiers {
-		info := TierInfo{Width: widthName(t.width), Cells: len(t.cells.Cells()), States: t.cells.Slots(), Bytes: t.cells.Bytes()}
-		if t.since > column.MinTime {
-			info.Since = time.Unix(0, t.since).UTC()
-		}
-		current.tiers = append(current.tiers, info)
+	for level, t := range b.tiers {
+		current.tiers[level] = tierStatus{t.since, len(t.cells.Cells()), t.cells.Slots(), t.cells.Bytes()}
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	s.status = current
+}
+
+func (s *status) describeTiers() []TierInfo {
+	list := []TierInfo{}
+	for level := 0; level < len(s.tiers) && s.states != nil; level++ {
+		t := s.tiers[level]
+		info := TierInfo{Width: widthName(tierWidths[level]), Cells: t.cells, States: t.slots, Bytes: t.bytes}
+		if t.since > column.MinTime {
+			info.Since = time.Unix(0, t.since).UTC()
+		}
+		list = append(list, info)
+	}
+	return list
 }
 
 // Report describes the summaries as of the maintainer's last step.
@@ -128,7 +139,7 @@ func (m *Manager) Report() Report {
 		d := &s.demand
 		info := Info{
 			ID: s.id, Query: d.query, Shape: clip(s.shape.String()), Status: "ready", States: []string{}, Coverage: []string{},
-			Tiers: append([]TierInfo{}, s.status.tiers...), Groups: s.status.groups, Bytes: s.status.bytes,
+			Variables: append([]string{}, d.variables...), Tiers: s.status.describeTiers(), Groups: s.status.groups, Bytes: s.status.bytes,
 			Rows: s.status.rows, LagRows: max(seq, s.status.applied) - s.status.applied,
 			Hits: d.hits, TimeSaved: d.timeSaved.Seconds(), Created: d.created.UTC(), LastUsed: d.lastUsed.UTC(),
 		}
@@ -147,7 +158,7 @@ func (m *Manager) Report() Report {
 	report.Maintained = len(report.Summaries)
 	for id, query := range m.pins.users {
 		if m.summaries[id] == nil {
-			info := Info{ID: id, Query: string(query), Status: "absent", States: []string{}, Coverage: []string{}, Tiers: []TierInfo{}}
+			info := Info{ID: id, Query: string(query), Status: "absent", States: []string{}, Variables: []string{}, Coverage: []string{}, Tiers: []TierInfo{}}
 			m.pins.describe(&info)
 			report.Summaries = append(report.Summaries, info)
 		}

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/query/expr"
@@ -46,15 +45,18 @@ type edit struct {
 	next  *edit
 }
 
-func rolledKey(rollup, outer *plan.Aggregate) string {
-	states, _ := outer.States()
-	return hash(fmt.Sprint(rollup, expr.Join(plan.Exprs(outer.Keys)), states))
+func rolledKey(use *Use) string {
+	states, _ := use.outer.States()
+	return hash(fmt.Sprint(use.id, use.node, expr.Join(plan.Exprs(use.outer.Keys)), states))
 }
 
 // noteChanges forgets the rolled buckets that changes reach.
 func (b *body) noteChanges(changes []change) {
 	var times column.Ranges
 	for _, c := range changes {
+		if len(c.cells) == 0 {
+			continue
+		}
 		for _, cell := range c.cells[0].Cells() {
 			times = append(times, column.Range{Start: cell.Start, End: cell.Start + b.tiers[c.level].width})
 		}
@@ -107,7 +109,7 @@ type rolling struct {
 // does not have. Only whole buckets qualify whose every row is at a covered time.
 func (m *Manager) startRolled(ctx context.Context, s *summary, use *Use, covered column.Ranges, run *exec.Run, snapshot *table.Snapshot) (*exec.HeadStart, column.Ranges, error) {
 	b, rollup, all := s.body, use.node, column.Ranges{use.node.Points()}
-	r := &rolling{manager: m, summary: s, body: b, use: use, key: rolledKey(rollup, use.outer), since: b.lastEdit}
+	r := &rolling{manager: m, summary: s, body: b, use: use, key: rolledKey(use), since: b.lastEdit}
 	data := b.extent().Intersect(use.times)
 	if rollup.Buckets.Count(data) > uint64(use.outer.MaxBuckets) {
 		return nil, all, nil
@@ -148,8 +150,7 @@ func (m *Manager) startRolled(ctx context.Context, s *summary, use *Use, covered
 
 // timesAfter returns the slices, among these times, that have rows of the shape after a sequence number.
 func (s shape) timesAfter(ctx context.Context, run *exec.Run, times column.Ranges, seq uint64) (found column.Ranges, _ error) {
-	by := exec.Grouping{Buckets: plan.Buckets{Step: sliceWidth}, States: []plan.State{{Type: agg.Rows}}}
-	slices, err := run.Accumulate(ctx, s.scan(nil), []*exec.Piece{{Times: times, AfterSeq: seq}}, by)
+	slices, err := run.Accumulate(ctx, s.scan(nil), []*exec.Piece{{Times: times, AfterSeq: seq}}, countBySlice)
 	for _, cell := range slices.Cells() {
 		found = found.Extend(column.Range{Start: cell.Start, End: cell.Start + sliceWidth})
 	}

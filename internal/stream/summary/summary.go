@@ -14,6 +14,7 @@
 //     summary is never ahead of the snapshot.
 //   - Only the maintainer changes the tiers. It computes a change aside and applies it
 //     whole under the write lock, so a failed scan changes nothing.
+//   - A summary answers another shape only if that shape's keys and further conditions can be computed from its keys.
 //   - Summaries are disposable: losing one costs only speed.
 //   - A pin changes which summary goes first, never the budget.
 //
@@ -61,6 +62,11 @@ func (s shape) isTransient(states []plan.State) bool {
 		slices.ContainsFunc(states, func(state plan.State) bool { return slices.ContainsFunc(state.Args, (*expr.Expr).IsTransient) })
 }
 
+// checks reports whether some row could make the filter or a key fail the query.
+func (s shape) checks() bool {
+	return s.filter.Checks() || slices.ContainsFunc(s.keys, (*expr.Expr).Checks)
+}
+
 // bytes estimates the memory that the expressions hold, which a long IN list makes considerable.
 func (s shape) bytes() int64 {
 	const bytesPerCharacter = 32
@@ -96,6 +102,8 @@ func (s shape) scan(states []plan.State) *plan.Scan {
 type summary struct {
 	id    string
 	shape shape
+	// tables is the same for summaries of the same tables.
+	tables string
 
 	// lock guards body and its contents. The maintainer reads them without it.
 	lock sync.RWMutex
@@ -114,6 +122,10 @@ type summary struct {
 	status status
 }
 
+func newSummary(s shape, b *body, d demand) *summary {
+	return &summary{id: s.id(), shape: s, tables: fmt.Sprintf("%q", s.tables), body: b, demand: d}
+}
+
 // demand is what queries have asked of a summary, and what it has given them.
 type demand struct {
 	query  string // the one that admitted it
@@ -123,6 +135,13 @@ type demand struct {
 	// times are to be covered. recentTimes are those of them asked for since the last trim.
 	times, recentTimes column.Ranges
 	trimmed            time.Time
+
+	// variables are the keys that were added to make it general.
+	variables []string
+	// finest is the finest tier that a step has needed. Those below it only shorten the scans at the ends of ranges.
+	finest int
+	// supersededBy is the general summary that took a query of this shape, unless this one has answered since.
+	supersededBy string
 
 	created, lastUsed time.Time
 	hits              int64
@@ -141,7 +160,26 @@ type status struct {
 	rows    int64
 	groups  int
 	bytes   int64 // the successor's too
-	tiers   []TierInfo
+	tiers   [len(tierWidths)]tierStatus
+	// span is the length of the time that has rows.
+	span float64
+}
+
+type tierStatus struct {
+	since        int64
+	cells, slots int
+	bytes        int64
+}
+
+// reaches reports whether a tier holds the covered times from start on, or has yet to be tried.
+func (s *status) reaches(level int, start int64) bool {
+	return s.states == nil || s.tiers[level].since <= start
+}
+
+// serves reports whether the body has all of a use's states and times.
+func (s *status) serves(use *Use) bool {
+	covered := s.covered.Overlapping(use.times)
+	return len(covered) == 1 && covered[0].Intersect(use.times) == use.times && containsAll(s.states, use.states)
 }
 
 func containsAll(list, wanted []plan.State) bool {

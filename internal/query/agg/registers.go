@@ -1,0 +1,123 @@
+package agg
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+	"unsafe"
+)
+
+const (
+	registerBits  = 14
+	registerCount = 1 << registerBits
+	maxRank       = 64 - registerBits + 1
+	// maxSparse registers take half the room of all.
+	maxSparse = 6000
+)
+
+// registers are those of a HyperLogLog.
+type registers [registerCount]uint8
+
+// registerOf returns the register of a hash, and the rank that it raises that to.
+func registerOf(hash uint64) (at uint, rank uint8) {
+	return uint(hash >> (64 - registerBits)), uint8(bits.LeadingZeros64(hash<<registerBits|1<<(registerBits-1))) + 1
+}
+
+func (r *registers) add(hash uint64) {
+	at, rank := registerOf(hash)
+	r[at] = max(r[at], rank)
+}
+
+// estimate is the improved estimator of Otmar Ertl (2017), which needs no table of biases.
+// Its correction for saturated registers is left out: that takes about 2^60 values.
+// Registers that are not among ranks are zero.
+func estimate(ranks []uint8) float64 {
+	var tallies [64]int
+	tallyRanks(&tallies, ranks)
+	z := 0.0
+	for rank := maxRank; rank >= 1; rank-- {
+		z = (z + float64(tallies[rank])) / 2
+	}
+	power, weight := float64(tallies[0]+registerCount-len(ranks))/registerCount, 1.0
+	sigma := power
+	for previous := -1.0; sigma != previous; weight *= 2 {
+		power *= power
+		previous, sigma = sigma, sigma+power*weight
+	}
+	return registerCount * registerCount / (2 * math.Ln2) / (z + registerCount*sigma)
+}
+
+func tallyRanks(tallies *[64]int, ranks []uint8) {
+	// Four tallies, so that equal neighbours do not wait on one counter.
+	var parts [4][64]uint16
+	for ; len(ranks) >= 4; ranks = ranks[4:] {
+		parts[0][ranks[0]&63]++
+		parts[1][ranks[1]&63]++
+		parts[2][ranks[2]&63]++
+		parts[3][ranks[3]&63]++
+	}
+	for _, rank := range ranks {
+		parts[0][rank&63]++
+	}
+	for rank := range tallies {
+		tallies[rank] = int(parts[0][rank] + parts[1][rank] + parts[2][rank] + parts[3][rank])
+	}
+}
+
+// sparseRegisters keeps only those that are not zero.
+type sparseRegisters struct {
+	used  [registerCount / 64]uint64
+	ranks []uint8
+	// before counts the ranks that come before each eight words of used.
+	before [registerCount / 512]uint16
+}
+
+func (s *sparseRegisters) bytes() int64 { return int64(unsafe.Sizeof(*s)) + int64(cap(s.ranks)) }
+
+// pack returns the sparse form of registers, or nil if too many are used.
+func pack(r *registers) *sparseRegisters {
+	var ranks [maxSparse + 64]uint8
+	s, n := new(sparseRegisters), 0
+	for word := range s.used {
+		if word%8 == 0 {
+			s.before[word/8] = uint16(n)
+		}
+		for bit, rank := range r[64*word : 64*word+64] {
+			used := uint64(min(rank, 1))
+			ranks[n], s.used[word], n = rank, s.used[word]|used<<bit, n+int(used)
+		}
+		if n > maxSparse {
+			return nil
+		}
+	}
+	s.ranks = slices.Clone(ranks[:n])
+	return s
+}
+
+func (s *sparseRegisters) add(hash uint64) {
+	at, rank := registerOf(hash)
+	word, bit := at/64, uint64(1)<<(at%64)
+	place := int(s.before[word/8]) + bits.OnesCount64(s.used[word]&(bit-1))
+	for _, earlier := range s.used[word&^7 : word] {
+		place += bits.OnesCount64(earlier)
+	}
+	if s.used[word]&bit != 0 {
+		s.ranks[place] = max(s.ranks[place], rank)
+		return
+	}
+	s.used[word], s.ranks = s.used[word]|bit, slices.Insert(s.ranks, place, rank)
+	for i := word/8 + 1; i < uint(len(s.before)); i++ {
+		s.before[i]++
+	}
+}
+
+// mergeInto raises each of r to its like here.
+func (s *sparseRegisters) mergeInto(r *registers) {
+	next := 0
+	for word, used := range s.used {
+		for ; used != 0; used, next = used&(used-1), next+1 {
+			at := (64*word + bits.TrailingZeros64(used)) % registerCount
+			r[at] = max(r[at], s.ranks[next])
+		}
+	}
+}
