@@ -11,12 +11,7 @@ import (
 func TestBucketSmoke(t *testing.T) {
 	t.Parallel()
 	const small = "-phases bucket -rows 20000 -loads 1 -bucket-delay 1ms -bucket-calls 1 -bucket-steady 1s -bucket-records 5000"
-	c := parseFlags(append(strings.Fields(small), "-work", t.TempDir()))
-	c.Progress = t.Logf
-	results, err := c.run(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	results := mustRun(t, small)
 	if s3 := results.Bucket.S3; s3.Steady.Puts == 0 || len(s3.Cold) == 0 || len(s3.FetchMegabytes) == 0 {
 		t.Errorf("something was not measured: %+v", s3)
 	}

@@ -28,9 +28,12 @@ func parseFlags(arguments []string) *config {
 
 	c.programs["weir"] = flags.String("weir", "", "a weir `program` to measure, instead of building this checkout")
 	for _, peer := range peers {
-		c.systems = append(c.systems, peer.flag)
-		c.programs[peer.flag] = flags.String(peer.flag, peer.program, "this peer's `program`")
+		c.systems = append(c.systems, peer.name)
 	}
+	c.programs["duckdb"] = flags.String("duckdb", "duckdb", "DuckDB's `program`")
+	c.programs["victorialogs"] = flags.String("victorialogs", "victoria-logs", "VictoriaLogs' `program`")
+	c.programs["chdb"] = flags.String("chdb", "node", "a Node.js `program` that can require chdb, which embeds ClickHouse")
+	c.streamedFlags(flags)
 	c.metricsFlags(flags)
 	c.samplingFlags(flags)
 	c.viewsFlags(flags)
@@ -40,7 +43,7 @@ func parseFlags(arguments []string) *config {
 	for _, query := range workload.Queries(workload.Dataset{}) {
 		c.Queries = append(c.Queries, query.ID)
 	}
-	phases := append(slices.Clone(suite.AllPhases), suite.Sampling, suite.Views, suite.Bucket, suite.Warehouse, suite.Cluster)
+	phases := slices.Concat(suite.AllPhases, suite.StreamedPhases, []string{suite.Sampling, suite.Views, suite.Bucket, suite.Warehouse, suite.Cluster})
 	listFlag(flags, &c.systems, "systems", "systems to run", c.systems)
 	listFlag(flags, &c.Phases, "phases", "phases to run", phases)
 	listFlag(flags, &c.Queries, "queries", "queries to time", c.Queries)
@@ -50,7 +53,8 @@ func parseFlags(arguments []string) *config {
 	flags.StringVar(&c.Memory, "memory", report.TargetMemory, "Weir's memory `size`")
 	flags.Int64Var(&c.Rows, "rows", report.TargetRows, "rows to generate")
 	flags.IntVar(&c.Loads, "loads", 3, "loads of Weir without summaries, and as many with")
-	flags.IntVar(&c.PeerLoads, "peer-loads", 3, "loads of each peer")
+	flags.IntVar(&c.PeerLoads, "peer-loads", 3, "most loads of each peer; they end once they have taken a minute")
+	flags.BoolVar(&c.ReusePeers, "reuse-peers", false, "keep the data that an earlier run under -work loaded into a peer, and its figures for ingest")
 	flags.IntVar(&c.Runs, "runs", 5, "timed runs of each scan")
 	flags.IntVar(&c.Calls, "calls", 200, "timed calls of each repeated query")
 	flags.IntVar(&c.Upload.Connections, "connections", 4, "ingest requests in flight")

@@ -3,6 +3,8 @@
 //
 //	go -C bench run .
 //	go -C bench run . -rows 1000000 -systems weir -phases warm -queries Q4 -profile warm
+//	go -C bench run . -phases ingest,warm,restart,repeated -reuse-peers
+//	go -C bench run . -phases standing,scale,soak
 //	go -C bench run . -phases metrics -metrics-reuse -profile metrics
 //	go -C bench run . -phases sampling
 //	go -C bench run . -phases views -flink /path/to/flink/lib
@@ -17,6 +19,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -32,13 +35,18 @@ import (
 	"github.com/weirdb/weir/bench/workload"
 )
 
+const installChdb = "npm install chdb@3.4.0"
+
 // peers starts with DuckDB, whose answers the others are checked against.
 var peers = []struct {
-	flag, program, install string
-	drive                  func(system.Setup) system.System
+	name, programFlag, install string
+	drive                      func(system.Setup) system.System
 }{
 	{"duckdb", "duckdb", "micromamba install -c conda-forge duckdb-cli", system.NewDuckDB},
-	{"victorialogs", "victoria-logs", "go install github.com/VictoriaMetrics/VictoriaLogs/app/victoria-logs@v1.52.2", system.NewVictoriaLogs},
+	{"victorialogs", "victorialogs", "go install github.com/VictoriaMetrics/VictoriaLogs/app/victoria-logs@v1.52.2", system.NewVictoriaLogs},
+	{"clickhouse-zstd", "chdb", installChdb, system.NewClickHouseZSTD},
+	{"clickhouse-lz4", "chdb", installChdb, system.NewClickHouseLZ4},
+	{"clickhouse-views", "chdb", installChdb, system.NewClickHouseViews},
 }
 
 func main() {
@@ -52,12 +60,13 @@ func main() {
 	results, err := c.run(ctx)
 	if ctx.Err() != nil {
 		log.Fatal("interrupted")
-	} else if err != nil {
+	} else if results == nil {
 		log.Fatal(err)
 	}
+	// A phase that fails leaves the report of those before it.
 	markdown := report.Markdown(results)
 	fmt.Print(markdown)
-	if err := c.save(results, markdown); err != nil {
+	if err := errors.Join(err, c.save(results, markdown)); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -70,6 +79,11 @@ func (c *config) run(ctx context.Context) (results *suite.Results, err error) {
 		return nil, err
 	}
 	c.ProfileDir = filepath.Join(c.work, "profiles")
+	if len(c.Profile) > 0 {
+		if err := os.RemoveAll(c.ProfileDir); err != nil {
+			return nil, err
+		}
+	}
 	others, err := c.findPeers()
 	if err != nil {
 		return nil, err
@@ -95,7 +109,10 @@ func (c *config) run(ctx context.Context) (results *suite.Results, err error) {
 			return nil, err
 		}
 	}
-	if c.Has(suite.Sampling) {
+	if c.Has(suite.StreamedPhases...) {
+		err = c.runStreamed(ctx, weir, results)
+	}
+	if c.Has(suite.Sampling) && err == nil {
 		results.Sampling, err = c.runSampling(ctx, weir)
 	}
 	if c.Has(suite.Views) && err == nil {
@@ -128,14 +145,14 @@ func (c *config) setup(name, program string) system.Setup {
 
 func (c *config) findPeers() (found []system.System, err error) {
 	for _, peer := range peers {
-		if !slices.Contains(c.systems, peer.flag) || !c.Has(suite.Phases...) {
+		if !slices.Contains(c.systems, peer.name) || !c.Has(suite.Phases...) {
 			continue
 		}
-		program, err := exec.LookPath(*c.programs[peer.flag])
+		program, err := exec.LookPath(*c.programs[peer.programFlag])
 		if err != nil {
-			return nil, fmt.Errorf("%w\nInstall it with `%s`, give its path with -%s, or leave it out with -systems", err, peer.install, peer.flag)
+			return nil, fmt.Errorf("%w\nInstall it with `%s`, give its path with -%s, or leave it out with -systems", err, peer.install, peer.programFlag)
 		}
-		found = append(found, peer.drive(c.setup(peer.flag, program)))
+		found = append(found, peer.drive(c.setup(peer.name, program)))
 	}
 	return found, nil
 }
@@ -165,7 +182,7 @@ func (c *config) save(results *suite.Results, markdown string) error {
 	}
 	c.Progress("wrote report.md and results.json in %s", c.work)
 	if len(c.Profile) > 0 {
-		c.Progress("read a phase's profiles with: go tool pprof -top %s", filepath.Join(c.ProfileDir, c.Profile[0], "*.pprof"))
+		c.Progress("read the profiles in one folder of %s with: go tool pprof -top FOLDER/*.pprof", c.ProfileDir)
 	}
 	return nil
 }

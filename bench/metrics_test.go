@@ -1,8 +1,6 @@
 package main
 
 import (
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -12,15 +10,11 @@ import (
 
 // TestMetricsSmoke loads a small fleet and then reuses it. The suite itself fails on a wrong answer or count.
 func TestMetricsSmoke(t *testing.T) {
-	if _, err := exec.LookPath("prometheus"); err != nil && os.Getenv("WEIR_TEST_ALL") != "1" {
-		t.Skipf("the program prometheus is not available: %v", err)
-	}
+	needPrograms(t, "prometheus")
 	t.Parallel()
 	work := t.TempDir()
 	run := func(flags string) (*suite.Results, error) {
-		c := parseFlags(append(strings.Fields("-phases metrics -runs 1 -calls 3 "+flags), "-work", work))
-		c.Progress = t.Logf
-		return c.run(t.Context())
+		return configure(t, work, "-phases metrics -runs 1 -calls 3 "+flags).run(t.Context())
 	}
 	if _, err := run("-metrics-reuse"); err == nil || !strings.Contains(err.Error(), "no finished load") {
 		t.Fatalf("reusing an empty directory gave %v", err)

@@ -10,12 +10,7 @@ import (
 // TestSamplingSmoke fails, through the suite, if a query is not sampled or is grossly wrong.
 func TestSamplingSmoke(t *testing.T) {
 	t.Parallel()
-	c := parseFlags(append(strings.Fields("-phases sampling -sampling-rows 3000000 -sampling-size 1000000 -sampling-calls 2"), "-work", t.TempDir()))
-	c.Progress = t.Logf
-	results, err := c.run(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	results := mustRun(t, "-phases sampling -sampling-rows 3000000 -sampling-size 1000000 -sampling-calls 2")
 	for _, q := range results.Sampling.Queries {
 		if q.ShareRead > 0.5 || q.TypicalError == 0 || len(q.Full.Milliseconds) != 2 {
 			t.Errorf("something was not measured: %+v", q)

@@ -11,12 +11,7 @@ import (
 // TestViewsSmoke fails, through the run, if a view's result is not the model's.
 func TestViewsSmoke(t *testing.T) {
 	t.Parallel()
-	c := parseFlags(append(strings.Fields("-phases views -views-scale 0.01 -views-runs 1 -views-memory 512"), "-work", t.TempDir()))
-	c.Progress = t.Logf
-	results, err := c.run(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	results := mustRun(t, "-phases views -views-scale 0.01 -views-runs 1 -views-memory 512")
 	if v := results.Views; len(v.Throughputs) != len(streams.Workloads) || len(v.Throughputs[0].Delays) == 0 || v.Large.StateBytes == 0 {
 		t.Errorf("something was not measured: %+v", v)
 	}

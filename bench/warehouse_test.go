@@ -1,8 +1,6 @@
 package main
 
 import (
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -11,16 +9,9 @@ import (
 
 // TestWarehouseSmoke fails, through the suite, if summaries, scans and hand-written SQL disagree.
 func TestWarehouseSmoke(t *testing.T) {
-	if _, err := exec.LookPath("clickhouse-server"); err != nil && os.Getenv("WEIR_TEST_ALL") != "1" {
-		t.Skipf("the program clickhouse-server is not available: %v", err)
-	}
+	needPrograms(t, "clickhouse-server")
 	t.Parallel()
-	c := parseFlags(append(strings.Fields("-phases warehouse -rows 20000 -runs 1 -warehouse-refreshes 4 -warehouse-interval 5m"), "-work", t.TempDir()))
-	c.Progress = t.Logf
-	results, err := c.run(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	results := mustRun(t, "-phases warehouse -rows 20000 -runs 1 -warehouse-refreshes 4 -warehouse-interval 5m")
 	w := results.Warehouse
 	last := w.Refreshes[3]
 	if w.Compared != 80 || w.ComparedWithSQL != 14 || len(w.Direct) != 9 || last.Accelerated != 20 ||

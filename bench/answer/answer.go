@@ -2,6 +2,8 @@
 package answer
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -53,6 +55,19 @@ func New(query workload.Query, records []Record) (Answer, error) {
 		answer.Cells = append(answer.Cells, Cell{strings.Join(key, " "), value})
 	}
 	return answer, nil
+}
+
+// FromLines is New for a reply that has a JSON object for each record.
+func FromLines(query workload.Query, lines []byte) (Answer, error) {
+	var records []Record
+	for line := range bytes.Lines(lines) {
+		var record Record
+		if err := json.Unmarshal(line, &record); err != nil {
+			return Answer{}, fmt.Errorf("%w in %q", err, line)
+		}
+		records = append(records, record)
+	}
+	return New(query, records)
 }
 
 // Sum adds up the values.

@@ -23,7 +23,7 @@ type Process struct {
 	logPath string
 	exited  chan struct{}
 	err     error // set before exited is closed
-	peak    int64 // as last seen by Wait
+	peak    int64 // as last seen by Wait or Kill
 }
 
 // Start runs a command, adding its standard error, and its output unless that is taken, to a log file.
@@ -58,6 +58,7 @@ func (p *Process) Terminate() error {
 
 // Kill ends the program at once, and waits for it.
 func (p *Process) Kill() {
+	p.notePeak()
 	_ = p.command.Process.Kill() // It may have ended.
 	<-p.exited
 }
@@ -80,16 +81,20 @@ func (p *Process) followPeak() {
 			return
 		default:
 		}
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.command.Process.Pid))
-		_, figure, _ := strings.Cut(string(status), "VmHWM:")
-		var kibibytes int64
-		_, _ = fmt.Sscan(figure, &kibibytes) // Without /proc it stays zero.
-		p.peak = max(p.peak, kibibytes<<10)
+		p.notePeak()
 		select {
 		case <-p.exited:
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
+}
+
+func (p *Process) notePeak() {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.command.Process.Pid))
+	_, figure, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes int64
+	_, _ = fmt.Sscan(figure, &kibibytes) // Without /proc it stays zero.
+	p.peak = max(p.peak, kibibytes<<10)
 }
 
 func (p *Process) logTail() []byte {
@@ -123,7 +128,14 @@ func (p *Process) WaitIdle(ctx context.Context) error {
 }
 
 // CPU is the processor time used so far, to a hundredth of a second.
-func (p *Process) CPU() time.Duration { return time.Duration(p.ticks()) * 10 * time.Millisecond }
+func (p *Process) CPU() time.Duration {
+	select {
+	case <-p.exited:
+		return p.command.ProcessState.UserTime() + p.command.ProcessState.SystemTime()
+	default:
+		return time.Duration(p.ticks()) * 10 * time.Millisecond
+	}
+}
 
 // ticks returns the processor time used so far, in hundredths of a second.
 func (p *Process) ticks() int64 {

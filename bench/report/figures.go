@@ -5,6 +5,7 @@ import (
 
 	"github.com/weirdb/weir/bench/stats"
 	"github.com/weirdb/weir/bench/suite"
+	"github.com/weirdb/weir/bench/system"
 	"github.com/weirdb/weir/bench/workload"
 )
 
@@ -39,9 +40,27 @@ func ratio(a, b float64) float64 {
 	return a / b
 }
 
+func (r *report) scanningPeers() []*suite.SystemResults {
+	return slices.DeleteFunc(slices.Clone(r.Peers), func(peer *suite.SystemResults) bool { return peer.Name == system.ClickHouseViewsName })
+}
+
+// handMade is the time of ClickHouse's views over moving ranges, in the fastest of some forms.
+func (r *report) handMade(query workload.Query, forms ...string) float64 {
+	for _, peer := range r.Peers {
+		if peer.Name == system.ClickHouseViewsName {
+			return median(fastest(slices.DeleteFunc(slices.Clone(peer.Moving[query.ID]), func(t suite.Timing) bool { return !slices.Contains(forms, t.Form) })))
+		}
+	}
+	return 0
+}
+
+func (r *report) leadOverViews(query workload.Query) float64 {
+	return ratio(r.handMade(query, system.ExactEdges, system.RoundedEdges), r.accelerated(query))
+}
+
 func (r *report) bestPeer(query workload.Query, among timings) float64 {
 	var candidates []suite.Timing
-	for _, peer := range r.Peers {
+	for _, peer := range r.scanningPeers() {
 		candidates = append(candidates, among(peer, query)...)
 	}
 	return median(fastest(candidates))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirdb/weir/bench/stats"
 	"github.com/weirdb/weir/bench/suite"
+	"github.com/weirdb/weir/bench/system"
 	"github.com/weirdb/weir/bench/workload"
 )
 
@@ -20,7 +21,7 @@ type report struct {
 // Markdown returns the report. Figures that were not measured, and their ratios, are left out.
 func Markdown(results *suite.Results) string {
 	r := &report{Results: results, queries: results.Options.Selected(workload.Dataset{})}
-	if r.Options.Has(suite.Phases...) {
+	if r.Options.Has(suite.Phases...) || r.Options.Has(suite.StreamedPhases...) {
 		r.accessLogs()
 	}
 	if r.Metrics != nil {
@@ -56,6 +57,15 @@ func (r *report) accessLogs() {
 		r.repeated()
 	}
 	r.estimates()
+	if r.Standing != nil {
+		r.standing()
+	}
+	if r.Scale != nil {
+		r.scale()
+	}
+	if r.Soak != nil {
+		r.soak()
+	}
 	r.targets()
 }
 
@@ -70,10 +80,16 @@ func (r *report) setting() {
 	r.printf("# Benchmark of %s rows\n\n", whole(float64(r.Options.Rows)))
 	r.printf("- Run at %s on %s.\n", r.Started.Format("2006-01-02 15:04 MST"), r.Machine)
 	for _, s := range r.systems() {
-		r.printf("- %s %s.\n", s.Name, s.Version)
+		r.printf("- %s %s.", s.Name, s.Version)
+		if s.Reused {
+			r.printf(" **Its data and its figures for ingest are an earlier run's.**")
+		}
+		r.printf("\n")
 	}
 	if r.Weir != nil {
 		r.printf("- Weir ran with `--memory %s`.\n", r.Options.Memory)
+	} else if r.WeirVersion != "" {
+		r.printf("- Weir %s, with `--memory %s`.\n", r.WeirVersion, r.Options.Memory)
 	}
 	if r.Checked {
 		r.printf("- Every timed scan was checked against DuckDB's exact answer.\n")
@@ -86,7 +102,7 @@ func (r *report) setting() {
 }
 
 func (r *report) ingest() {
-	r.printf("\n## Ingest\n\nMedians of the loads. Requests of %.3g MiB on %d connections; DuckDB reads the file itself, with a declared schema.\n",
+	r.printf("\n## Ingest\n\nMedians of the loads. Requests of %.3g MiB on %d connections; DuckDB and ClickHouse read the file themselves, with a declared schema.\n",
 		float64(r.Options.Upload.RequestBytes)/(1<<20), r.Options.Upload.Connections)
 	var rows []row
 	add := func(name string, loads suite.Loads, overallPeak string) {
@@ -109,7 +125,7 @@ func (r *report) ingest() {
 }
 
 func (r *report) firstTime() {
-	r.printf("\n## First-time queries\n\nMilliseconds over the whole day, median of %d. Peers are warm and in their fastest form. "+
+	r.printf("\n## First-time queries\n\nMilliseconds over the whole day, median of %d, or one run of a peer that takes over 1.5 s. Peers are warm and in their fastest form. "+
 		"Weir has streaming aggregation and sampling off. A ratio below 1 means that Weir is faster.\n", r.Options.Runs)
 	var rows []row
 	for _, query := range r.queries {
@@ -122,7 +138,8 @@ func (r *report) firstTime() {
 }
 
 func (r *report) repeated() {
-	r.printf("\n## Repeated queries\n\nMilliseconds. A scan's figure is the faster of its medians over the whole day and over moving ranges.\n")
+	r.printf("\n## Repeated queries\n\nMilliseconds. A scan's figure is the faster of its medians over the whole day and over moving ranges. " +
+		"ClickHouse's views are over moving ranges: exact scans the rows of the two slices that a range cuts, and rounded moves its ends to whole slices.\n")
 	var rows []row
 	for _, query := range workload.Repeated(r.queries) {
 		line := row{{"", query.ID + " " + query.Title}}
@@ -132,7 +149,10 @@ func (r *report) repeated() {
 				cell{"Weir, scanning", figure(median(fastest(anyRange(&w.SystemResults, query))))})
 		}
 		line = append(line, r.peerCells(query, anyRange)...)
-		rows = append(rows, append(line, cell{"Best peer / Weir", times(r.speedup(query))}))
+		rows = append(rows, append(line, cell{"Best peer / Weir", times(r.speedup(query))},
+			cell{"ClickHouse's views, exact", figure(r.handMade(query, system.ExactEdges))},
+			cell{"ClickHouse's views, rounded", figure(r.handMade(query, system.RoundedEdges))},
+			cell{"Faster view / Weir", times(r.leadOverViews(query))}))
 	}
 	r.table(rows)
 	if r.Weir == nil {
@@ -157,7 +177,7 @@ func (r *report) repeated() {
 }
 
 func (r *report) peerCells(query workload.Query, among timings) (cells []cell) {
-	for _, peer := range r.Peers {
+	for _, peer := range r.scanningPeers() {
 		best := fastest(among(peer, query))
 		text := figure(median(best))
 		if best.Form != "" {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/weirdb/weir/bench/suite"
+	"github.com/weirdb/weir/bench/system"
 )
 
 func TestTargetsAreJudgedAgainstTheBestPeer(t *testing.T) {
@@ -16,23 +17,29 @@ func TestTargetsAreJudgedAgainstTheBestPeer(t *testing.T) {
 		Weir: &suite.WeirResults{
 			SystemResults: suite.SystemResults{WholeDay: scans{"Q1": {took(40)}, "Q2": {took(600)}}},
 			Repeated:      map[string]suite.Timing{"Q1": took(1, 1, 50), "Q2": took(1)},
+			Restarted:     map[string]suite.Timing{"Q1": took(25)},
 		},
 		Peers: []*suite.SystemResults{
 			{Name: "A", WholeDay: scans{"Q1": {took(90), took(20)}, "Q2": {took(500)}}, Moving: scans{"Q1": {took(10)}}},
 			{Name: "B", WholeDay: scans{"Q1": {took(30)}, "Q2": {took(250)}}, Moving: scans{"Q2": {took(300)}}},
+			{Name: system.ClickHouseViewsName, WholeDay: scans{"Q1": {took(2)}}, Moving: scans{
+				"Q1": {{Form: system.ExactEdges, Milliseconds: []float64{9}}, {Form: system.RoundedEdges, Milliseconds: []float64{4}}},
+				"Q2": {{Form: system.ExactEdges, Milliseconds: []float64{6}}},
+			}},
 		},
 	}
 	text := Markdown(results)
 	for _, want := range []string{
-		"best peer's scan | 10.0× to 250× (Q1 10.0×) | **missed** |",
-		"geometric mean | 50.0× | met |",
-		"warm: each within 2× of the best peer | 2.00× to 2.40× (Q2 2.40×) | **missed** |",
+		"on geometric mean | 50.0× | **missed** |",
+		"hand-made view | 4.00× to 6.00× (Q1 4.00×) | **missed** |",
+		"as fast as the best peer | 0.42× to 0.50× (Q1 0.50×, Q2 0.42×) | **missed** |",
+		"within 1.5× of the best peer's time | 1.25× to 1.25× | met |",
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in:\n%s", want, text)
 		}
 	}
-	results.Peers = nil
+	results.Peers, results.Weir.Restarted = nil, nil
 	if text := Markdown(results); strings.Contains(text, "×") || strings.Contains(text, "restarted") {
 		t.Errorf("figures that were not measured appear in:\n%s", text)
 	}

@@ -18,31 +18,51 @@ const (
 )
 
 const (
-	minSpeedup         = 20
-	minMeanSpeedup     = 40
-	maxFirstTimeRatio  = 2
-	minIngestRatio     = 3
-	maxMaintenanceCost = 0.2
-	maxBytesPerRow     = 42
-	peakMemoryLimit    = 1 << 30
+	// minSpeedup is for the phases of metrics and sampling.
+	minSpeedup        = 20
+	minMeanSpeedup    = 100
+	minLeadOverViews  = 5
+	minMeanFirstLead  = 2
+	maxRestartedRatio = 1.5
+	maxBytesPerRow    = 40
+	peakMemoryLimit   = 1 << 30
+	targetPeers       = 5
 )
 
+// minIngestLeads holds how many times faster Weir must load than a product, with each of its tables.
+var minIngestLeads = map[string]float64{system.VictoriaLogsName: 5, "ClickHouse": 2}
+
+// targets judges whichever of the phases on access logs have run.
 func (r *report) targets() {
-	if r.Weir == nil {
+	var rows []row
+	o := r.Options
+	differs := o.Rows != TargetRows || o.Memory != TargetMemory || len(o.Profile) > 0 || len(r.queries) < len(workload.Queries(workload.Dataset{}))
+	if r.Weir != nil {
+		rows = slices.Concat(r.queryTargets(), r.ingestTargets(), []row{memoryVerdict("Peak resident memory", r.Weir.PeakMemory)})
+		differs = differs || len(r.Peers) < targetPeers || slices.ContainsFunc(r.Peers, func(peer *suite.SystemResults) bool { return peer.Reused })
+	}
+	if r.Standing != nil {
+		rows, differs = append(rows, r.standingTargets()...), differs || o.Standing.Hosts != workload.Hosts
+	}
+	if r.Scale != nil {
+		rows, differs = append(rows, r.scaleTargets()...), differs || o.Scale.Rows != TargetScaleRows || o.Scale.Reuse
+	}
+	if r.Soak != nil {
+		rows, differs = append(rows, r.soakTargets()...), differs || o.Soak.Duration < TargetSoak
+	}
+	if len(rows) == 0 {
 		return
 	}
 	r.printf("\n## Targets\n")
-	o := r.Options
-	if o.Rows != TargetRows || o.Memory != TargetMemory || len(r.Peers) < 2 || len(o.Profile) > 0 ||
-		slices.ContainsFunc(suite.Phases, func(phase string) bool { return !o.Has(phase) }) ||
-		len(r.queries) < len(workload.Queries(workload.Dataset{})) {
-		r.printf("\nThe targets are for %s rows and `--memory %s`, with every peer, phase and query, and no profiling. **This run differs.**\n",
+	if differs {
+		r.printf("\nThe targets are for %s rows, `--memory %s` and each phase's default size, with every peer and query in one run, and no profiling. **This run differs.**\n",
 			whole(TargetRows), TargetMemory)
 	}
-	r.table(slices.Concat(r.queryTargets(), r.ingestTargets(), []row{
-		verdict("Peak resident memory under "+mebibytes(peakMemoryLimit)+" MiB",
-			mebibytes(float64(r.Weir.PeakMemory))+" MiB", r.Weir.PeakMemory < peakMemoryLimit),
-	}))
+	r.table(rows)
+}
+
+func memoryVerdict(what string, peak int64) row {
+	return verdict(what+" within "+mebibytes(peakMemoryLimit)+" MiB", mebibytes(float64(peak))+" MiB", peak <= peakMemoryLimit)
 }
 
 func verdict(target, measured string, met bool) row {
@@ -53,39 +73,57 @@ func verdict(target, measured string, met bool) row {
 	return row{{"Target", target}, {"Measured", measured}, {"Result", result}}
 }
 
-func (r *report) queryTargets() (rows []row) {
-	// each judges a ratio for every query that has one, and names those that miss.
-	each := func(target string, of func(workload.Query) float64, meets func(float64) bool) (ratios []float64) {
-		var misses []string
-		for _, query := range r.queries {
-			if value := of(query); value > 0 {
-				if ratios = append(ratios, value); !meets(value) {
-					misses = append(misses, query.ID+" "+times(value))
-				}
+// each judges a ratio for every query that has one, and names those that miss.
+func (r *report) each(target string, of func(workload.Query) float64, meets func(float64) bool) []row {
+	var misses []string
+	var ratios []float64
+	for _, query := range r.queries {
+		if value := of(query); value > 0 {
+			if ratios = append(ratios, value); !meets(value) {
+				misses = append(misses, query.ID+" "+times(value))
 			}
 		}
-		if len(ratios) > 0 {
-			measured := times(slices.Min(ratios)) + " to " + times(slices.Max(ratios))
-			if len(misses) > 0 {
-				measured += " (" + strings.Join(misses, ", ") + ")"
-			}
-			rows = append(rows, verdict(target, measured, len(misses) == 0))
+	}
+	if len(ratios) == 0 {
+		return nil
+	}
+	measured := times(slices.Min(ratios)) + " to " + times(slices.Max(ratios))
+	if len(misses) > 0 {
+		measured += " (" + strings.Join(misses, ", ") + ")"
+	}
+	return []row{verdict(target, measured, len(misses) == 0)}
+}
+
+// mean judges the geometric mean of a ratio, over the queries that have one. The target has a place for the least allowed.
+func (r *report) mean(target string, of func(workload.Query) float64, least float64) []row {
+	var ratios []float64
+	for _, query := range r.queries {
+		if value := of(query); value > 0 {
+			ratios = append(ratios, value)
 		}
-		return ratios
 	}
-	speedups := each(fmt.Sprintf("Repeated: each at least %d× faster than the best peer's scan", minSpeedup),
-		r.speedup, func(speedup float64) bool { return speedup >= minSpeedup })
-	if mean := stats.GeometricMean(speedups); mean > 0 {
-		rows = append(rows, verdict(fmt.Sprintf("Repeated: %d× faster on geometric mean", minMeanSpeedup), times(mean), mean >= minMeanSpeedup))
+	if mean := stats.GeometricMean(ratios); mean > 0 {
+		return []row{verdict(fmt.Sprintf(target, least), times(mean), mean >= least)}
 	}
-	firstTime := func(state string, weir func(workload.Query) float64) {
-		each(fmt.Sprintf("First-time, %s: each within %d× of the best peer", state, maxFirstTimeRatio),
-			func(query workload.Query) float64 { return ratio(weir(query), r.bestPeer(query, wholeDay)) },
-			func(slowdown float64) bool { return slowdown <= maxFirstTimeRatio })
-	}
-	firstTime("warm", r.warm)
-	firstTime("just restarted", r.restarted)
-	return rows
+	return nil
+}
+
+func atLeast(bound float64) func(float64) bool {
+	return func(value float64) bool { return value >= bound }
+}
+func atMost(bound float64) func(float64) bool {
+	return func(value float64) bool { return value <= bound }
+}
+
+func (r *report) queryTargets() []row {
+	warmLead := func(query workload.Query) float64 { return ratio(r.bestPeer(query, wholeDay), r.warm(query)) }
+	restarted := func(query workload.Query) float64 { return ratio(r.restarted(query), r.bestPeer(query, wholeDay)) }
+	return slices.Concat(
+		r.mean("Repeated: %g× faster than the best peer's scan, on geometric mean", r.speedup, minMeanSpeedup),
+		r.each(fmt.Sprintf("Repeated: each at least %d× faster than ClickHouse's hand-made view", minLeadOverViews), r.leadOverViews, atLeast(minLeadOverViews)),
+		r.each("First-time, warm: each at least as fast as the best peer", warmLead, atLeast(1)),
+		r.mean("First-time, warm: %g× faster on geometric mean", warmLead, minMeanFirstLead),
+		r.each(fmt.Sprintf("First-time, just restarted: each within %g× of the best peer's time", maxRestartedRatio), restarted, atMost(maxRestartedRatio)))
 }
 
 func (r *report) ingestTargets() (rows []row) {
@@ -93,21 +131,16 @@ func (r *report) ingestTargets() (rows []row) {
 	if !r.Options.Has(suite.Ingest) || slices.Contains(r.Options.Profile, suite.Ingest) {
 		return nil
 	}
-	plain, maintained := r.Weir.Loads, r.Weir.MaintainedLoads
-	rate := stats.Median(plain.RowsPerSecond)
-	for _, peer := range r.Peers {
-		if peer.Name == system.VictoriaLogsName {
-			lead := rate / stats.Median(peer.Loads.RowsPerSecond)
-			rows = append(rows, verdict(fmt.Sprintf("Ingest: at least %d× VictoriaLogs", minIngestRatio), times(lead), lead >= minIngestRatio))
+	for _, peer := range r.scanningPeers() {
+		product, _, _ := strings.Cut(peer.Name, ",")
+		if least, judged := minIngestLeads[product]; judged {
+			lead := stats.Median(r.Weir.Loads.RowsPerSecond) / stats.Median(peer.Loads.RowsPerSecond)
+			rows = append(rows, verdict(fmt.Sprintf("Ingest: at least %g× %s", least, peer.Name), times(lead), lead >= least))
 		}
 	}
-	cost := 1 - stats.Median(maintained.RowsPerSecond)/rate
 	size := func(state string, loads suite.Loads) row {
 		bytes := stats.Median(loads.BytesPerRow)
 		return verdict(fmt.Sprintf("At most %d bytes a row, %s", maxBytesPerRow, state), fmt.Sprintf("%.1f", bytes), bytes <= maxBytesPerRow)
 	}
-	return append(rows,
-		verdict(fmt.Sprintf("Ingest: at most %.0f%% fewer rows/s with Q1-Q6 maintained", 100*maxMaintenanceCost),
-			fmt.Sprintf("%+.1f%%", -100*cost), cost <= maxMaintenanceCost),
-		size("without summaries", plain), size("with summaries", maintained))
+	return append(rows, size("without summaries", r.Weir.Loads), size("with summaries", r.Weir.MaintainedLoads))
 }

@@ -23,6 +23,12 @@ type Results struct {
 	Peers   []*SystemResults `json:"peers"`
 	Metrics *MetricsResults  `json:"metrics,omitempty"`
 
+	// WeirVersion is that of the three phases that follow.
+	WeirVersion string             `json:"weir_version,omitempty"`
+	Standing    []*StandingResults `json:"standing,omitempty"`
+	Scale       *ScaleResults      `json:"scale,omitempty"`
+	Soak        *SoakResults       `json:"soak,omitempty"`
+
 	Sampling *SamplingResults `json:"sampling,omitempty"`
 	Views    *streams.Results `json:"views,omitempty"`
 	Bucket   *BucketResults   `json:"bucket,omitempty"`
@@ -41,6 +47,8 @@ type SystemResults struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
 	Loads   Loads  `json:"loads"`
+	// Reused says that Loads are an earlier run's.
+	Reused bool `json:"reused,omitempty"`
 	// PeakMemory covers the loads and every query phase.
 	PeakMemory int64 `json:"peak_memory_bytes"`
 	// WholeDay and Moving hold each form of a query, scanning the day and moving ranges.

@@ -32,6 +32,9 @@ const (
 // Phases lists the phases on the access logs, in the order they run.
 var Phases = []string{Ingest, Warm, Restart, Repeated}
 
+// StreamedPhases lists those of Weir alone whose access logs are made on the way.
+var StreamedPhases = []string{Standing, Scale, Soak}
+
 // Views is the phase of package streams. It runs only when named.
 const Views = "views"
 
@@ -46,12 +49,18 @@ type Options struct {
 	// Loads is for each of Weir's two kinds of load.
 	Loads     int `json:"loads"`
 	PeerLoads int `json:"peer_loads"`
+	// ReusePeers keeps the data that an earlier run loaded into them.
+	ReusePeers bool `json:"reuse_peers"`
 	// Runs is for each scan, and Calls for each repeated query.
 	Runs    int            `json:"runs"`
 	Calls   int            `json:"calls"`
 	Memory  string         `json:"memory"`
 	Upload  upload.Options `json:"upload"`
 	Metrics MetricsOptions `json:"metrics"`
+
+	Standing StandingOptions `json:"standing"`
+	Scale    ScaleOptions    `json:"scale"`
+	Soak     SoakOptions     `json:"soak"`
 
 	Sampling SamplingOptions `json:"sampling"`
 	Views    streams.Options `json:"views"`
@@ -128,34 +137,6 @@ func measure(ctx context.Context, s system.System, results *SystemResults, phase
 		return err
 	}
 	return phases()
-}
-
-func (r *run) peer(ctx context.Context, peer system.System, results *SystemResults) error {
-	for i := 0; i == 0 || r.Has(Ingest) && i < r.PeerLoads; i++ {
-		elapsed, err := peer.Load(ctx, r.dataset)
-		if err != nil {
-			return fmt.Errorf("loading: %w", err)
-		}
-		if err := r.recordLoad(peer, peer.Name(), elapsed, &results.Loads); err != nil {
-			return err
-		}
-		if err := r.checkLoad(ctx, peer); err != nil {
-			return err
-		}
-		results.PeakMemory = max(results.PeakMemory, peer.PeakMemory())
-	}
-	if !r.Has(Warm, Restart, Repeated) {
-		return nil
-	}
-	if err := peer.Open(ctx); err != nil {
-		return err
-	}
-	if peer.Name() == system.DuckDBName {
-		if err := r.collectExact(ctx, peer); err != nil {
-			return err
-		}
-	}
-	return r.scans(ctx, peer, results)
 }
 
 func (r *run) recordLoad(s system.System, label string, elapsed time.Duration, loads *Loads) error {

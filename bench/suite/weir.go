@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -19,11 +18,6 @@ const verifyEvery = 20
 func (r *run) weir(ctx context.Context, weir *system.Weir, results *WeirResults) error {
 	phases := map[string]func(context.Context, *system.Weir, *WeirResults) error{
 		Ingest: r.ingest, Warm: r.warm, Restart: r.restart, Repeated: r.repeated,
-	}
-	if len(r.Profile) > 0 {
-		if err := os.RemoveAll(r.ProfileDir); err != nil {
-			return err
-		}
 	}
 	for _, phase := range Phases {
 		if phase != Ingest && !r.Has(phase) {
@@ -190,12 +184,5 @@ func verify(ctx context.Context, weir *system.Weir, query workload.Query, times 
 	if counts.Sum() != float64(rows) {
 		return fmt.Errorf("the summaries count %.0f rows, but with the late ones there are %d", counts.Sum(), rows)
 	}
-	scanned, err := weir.Scan(ctx, query, times)
-	if err != nil {
-		return fmt.Errorf("%s: %w", describe(query, times), err)
-	}
-	if _, err := answer.Compare(got, scanned.Answer, answer.Exact(query.Kind)); err != nil {
-		return fmt.Errorf("accelerated %s differs from a scan: %w", describe(query, times), err)
-	}
-	return nil
+	return equalsScan(ctx, weir, query, times, got)
 }

@@ -1,10 +1,8 @@
 package system
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"time"
@@ -67,15 +65,10 @@ func (c *ClickHouse) ask(ctx context.Context, query workload.Query, times worklo
 		}
 	}
 	body, elapsed, err := c.shards[0].call(ctx, http.MethodPost, "/", "text/plain", []byte(c.statement(query, times)+" FORMAT JSONEachRow"))
-	var records []answer.Record
-	for rows := json.NewDecoder(bytes.NewReader(body)); err == nil && rows.More(); {
-		records = append(records, nil)
-		err = rows.Decode(&records[len(records)-1])
-	}
 	if err != nil {
 		return none, 0, err
 	}
-	parsed, err := answer.New(query, records)
+	parsed, err := answer.FromLines(query, body)
 	return parsed, elapsed, err
 }
 

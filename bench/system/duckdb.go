@@ -3,7 +3,6 @@ package system
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +13,6 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/bench/answer"
-	"github.com/weirdb/weir/bench/process"
 	"github.com/weirdb/weir/bench/workload"
 )
 
@@ -27,15 +25,14 @@ FROM read_json('%s', format = 'newline_delimited', columns = {
 
 // duckDB is one long-lived shell, timed by its own timer.
 type duckDB struct {
-	installation
-	running *process.Process
-	input   io.WriteCloser
-	output  *os.File
-	lines   *bufio.Scanner
+	shell
+	lines *bufio.Scanner
 }
 
 // NewDuckDB drives a duckdb shell. The first form of each query is exact.
-func NewDuckDB(setup Setup) System { return &duckDB{installation: installation{Setup: setup}} }
+func NewDuckDB(setup Setup) System {
+	return &duckDB{shell: shell{installation: installation{Setup: setup}}}
+}
 
 func (d *duckDB) Name() string { return DuckDBName }
 
@@ -48,32 +45,11 @@ func (d *duckDB) Open(ctx context.Context) error {
 	// With -bail an error ends the shell, and so the wait for its output.
 	command := exec.CommandContext(ctx, d.Program, "-batch", "-bail", "-init", os.DevNull, "-storage-version", "latest",
 		filepath.Join(d.dataDir(), "access.duckdb"))
-	output, stdout, err := os.Pipe()
-	if err != nil {
+	if err := d.start(command); err != nil {
 		return err
 	}
-	defer stdout.Close()
-	command.Stdout = stdout
-	if d.input, err = command.StdinPipe(); err == nil {
-		d.running, err = process.Start(command, d.logPath())
-	}
-	if err != nil {
-		output.Close()
-		return err
-	}
-	d.output, d.lines = output, bufio.NewScanner(output)
-	_, _, err = d.execute(".mode jsonlines\n.timer on\nSELECT 1")
-	return err
-}
-
-func (d *duckDB) Close() error {
-	if d.running == nil {
-		return nil
-	}
-	d.input.Close()
-	defer d.output.Close()
-	err := d.running.Wait()
-	d.peakMemory, d.running = max(d.peakMemory, d.running.PeakMemory()), nil
+	d.lines = bufio.NewScanner(d.output)
+	_, _, err := d.execute(".mode jsonlines\n.timer on\nSELECT 1")
 	return err
 }
 
@@ -97,7 +73,7 @@ func (d *duckDB) Load(ctx context.Context, dataset workload.Dataset) (time.Durat
 func (d *duckDB) Forms(query workload.Query) []Form {
 	// The rest of the statement follows the time range in its WHERE.
 	form := func(name, columns, rest string, tolerance answer.Tolerance) Form {
-		return Form{name, tolerance, func(_ context.Context, times workload.Range) (answer.Answer, time.Duration, error) {
+		return Form{Name: name, Tolerance: tolerance, Ask: func(_ context.Context, times workload.Range) (answer.Answer, time.Duration, error) {
 			return d.ask(query, fmt.Sprintf("SELECT %s FROM access WHERE ms >= %d AND ms < %d %s", columns, times.Start, times.End, rest))
 		}}
 	}
@@ -140,13 +116,7 @@ func (d *duckDB) ask(query workload.Query, statement string) (answer.Answer, tim
 	if err != nil {
 		return answer.Answer{}, 0, err
 	}
-	records := make([]answer.Record, len(lines))
-	for i, line := range lines {
-		if err := json.Unmarshal([]byte(line), &records[i]); err != nil {
-			return answer.Answer{}, 0, fmt.Errorf("%w in %q", err, line)
-		}
-	}
-	result, err := answer.New(query, records)
+	result, err := answer.FromLines(query, []byte(strings.Join(lines, "\n")))
 	return result, elapsed, err
 }
 

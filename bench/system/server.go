@@ -3,6 +3,7 @@ package system
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,15 @@ const (
 // replyBuffers are reused, so that the client's own page faults are not timed.
 var replyBuffers = sync.Pool{New: func() any { return bytes.NewBuffer(make([]byte, 0, 512<<10)) }}
 
+// Refusal is a reply whose status is not a success.
+type Refusal struct {
+	Code    string `json:"error_code"`
+	Message string `json:"message"`
+	text    string
+}
+
+func (r *Refusal) Error() string { return r.text }
+
 // server is a system that is reached over HTTP.
 type server struct {
 	installation
@@ -30,6 +40,8 @@ type server struct {
 	environment []string
 	client      *http.Client
 	running     *process.Process
+	// last is the process that was started last, which may have ended.
+	last *process.Process
 }
 
 // start runs the program on a free port, given to it by addressFlag, and waits until readyPath answers.
@@ -42,12 +54,13 @@ func (s *server) start(ctx context.Context, readyPath, addressFlag string, argum
 
 // launch is start for a program whose arguments already make it listen at s.address.
 func (s *server) launch(ctx context.Context, readyPath string, arguments ...string) (err error) {
-	s.client = &http.Client{Transport: &http.Transport{DisableCompression: true}}
+	s.client = &http.Client{Transport: &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 2 * browserConnections}}
 	command := exec.CommandContext(ctx, s.Program, arguments...)
 	command.Env = append(command.Environ(), s.environment...)
 	if s.running, err = process.Start(command, s.logPath()); err != nil {
 		return err
 	}
+	s.last = s.running
 	return s.poll(ctx, "the server to be ready", func() (bool, error) {
 		_, err := s.get(ctx, readyPath)
 		return err == nil, nil
@@ -66,6 +79,15 @@ func (s *server) Close() error {
 	s.peakMemory, s.running = max(s.peakMemory, s.running.PeakMemory()), nil
 	return err
 }
+
+// Kill ends the server as a crash would.
+func (s *server) Kill() {
+	s.running.Kill()
+	s.peakMemory, s.running = max(s.peakMemory, s.running.PeakMemory()), nil
+}
+
+// CPU is the processor time of the server that was started last.
+func (s *server) CPU() time.Duration { return s.last.CPU() }
 
 func (s *server) poll(ctx context.Context, what string, done func() (bool, error)) error {
 	for deadline := time.Now().Add(pollTimeout); time.Now().Before(deadline); {
@@ -110,7 +132,9 @@ func (s *server) call(ctx context.Context, method, path, contentType string, bod
 	_, err = io.Copy(reply, response.Body)
 	elapsed := time.Since(started)
 	if err == nil && response.StatusCode/100 != 2 {
-		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, bytes.TrimSpace(reply.Bytes()))
+		refusal := &Refusal{text: fmt.Sprintf("%s %s: %s: %s", method, path, response.Status, bytes.TrimSpace(reply.Bytes()))}
+		_ = json.Unmarshal(reply.Bytes(), refusal) // Only Weir's have these fields.
+		err = refusal
 	}
 	return bytes.Clone(reply.Bytes()), elapsed, err
 }

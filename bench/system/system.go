@@ -22,6 +22,14 @@ const (
 	DuckDBName       = "DuckDB"
 	VictoriaLogsName = "VictoriaLogs"
 	PrometheusName   = "Prometheus"
+	// ClickHouseViewsName is the one peer that does not scan.
+	ClickHouseViewsName = "ClickHouse with hand-made 10 s views"
+)
+
+// The names of that peer's forms, which differ in what they do with a slice that the range cuts.
+const (
+	ExactEdges   = "exact"
+	RoundedEdges = "rounded"
 )
 
 // System is a database under test. It runs only during Load and between Open and Close.
@@ -37,6 +45,8 @@ type System interface {
 	// Close ends the system if it is running.
 	Close() error
 
+	// RecordPath names a file for notes on the stored data, which Load removes.
+	RecordPath() string
 	DiskBytes() (int64, error)
 	// PeakMemory returns the most bytes resident in any ended process since the last Load began.
 	PeakMemory() int64
@@ -47,7 +57,9 @@ type Form struct {
 	// Name tells a query's forms apart.
 	Name      string
 	Tolerance answer.Tolerance
-	Ask       func(ctx context.Context, times workload.Range) (answer.Answer, time.Duration, error)
+	// Grain is set for a form that answers for the range rounded to it.
+	Grain time.Duration
+	Ask   func(ctx context.Context, times workload.Range) (answer.Answer, time.Duration, error)
 }
 
 // Setup is what every system is given.
@@ -67,9 +79,11 @@ type installation struct {
 func (i *installation) dataDir() string { return filepath.Join(i.Dir, "data") }
 func (i *installation) logPath() string { return filepath.Join(i.Dir, "log.txt") }
 
+func (i *installation) RecordPath() string { return filepath.Join(i.Dir, "loaded.json") }
+
 func (i *installation) erase() error {
 	i.peakMemory = 0
-	for _, path := range []string{i.dataDir(), i.logPath()} {
+	for _, path := range []string{i.RecordPath(), i.dataDir(), i.logPath()} {
 		if err := os.RemoveAll(path); err != nil {
 			return err
 		}

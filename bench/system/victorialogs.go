@@ -85,7 +85,7 @@ func (v *victoriaLogs) Load(ctx context.Context, dataset workload.Dataset) (time
 
 func (v *victoriaLogs) Forms(query workload.Query) []Form {
 	form := func(name, logsQL string, tolerance answer.Tolerance) Form {
-		return Form{name, tolerance, func(ctx context.Context, times workload.Range) (answer.Answer, time.Duration, error) {
+		return Form{Name: name, Tolerance: tolerance, Ask: func(ctx context.Context, times workload.Range) (answer.Answer, time.Duration, error) {
 			return v.ask(ctx, query, logsQL, times)
 		}}
 	}

@@ -3,7 +3,6 @@ package system
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/weirdb/weir/bench/process"
 	"github.com/weirdb/weir/bench/workload"
@@ -17,14 +16,13 @@ func (w *Weir) Exact(ctx context.Context, query workload.Query, times workload.R
 // WaitForWarehouse returns once this process has loaded so many rows into its warehouse.
 func (w *Weir) WaitForWarehouse(ctx context.Context, rows int64) error {
 	return w.poll(ctx, "the rows to be loaded into the warehouse", func() (bool, error) {
-		metrics, err := w.get(ctx, "/metrics")
+		metrics, err := w.Metrics(ctx)
 		if err != nil {
 			return false, err
 		}
-		_, figure, _ := strings.Cut(string(metrics), "\nweir_warehouse_loaded_rows_total ")
-		var loaded float64
-		if _, err := fmt.Sscan(figure, &loaded); err != nil || loaded > float64(rows) {
-			return false, fmt.Errorf("%d rows were written, but the metrics count %.20q as loaded", rows, figure)
+		loaded, found := metrics["weir_warehouse_loaded_rows_total"]
+		if !found || loaded > float64(rows) {
+			return false, fmt.Errorf("%d rows were written, but the metrics count %.0f as loaded", rows, loaded)
 		}
 		if loaded == float64(rows) {
 			return true, nil

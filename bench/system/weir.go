@@ -66,16 +66,13 @@ func (w *Weir) Version(context.Context) (string, error) {
 
 // Start returns as soon as the server is ready, without waiting for it to be at rest.
 func (w *Weir) Start(ctx context.Context) error {
-	arguments := []string{"serve", "--memory=" + w.memory, "--postgres=" + cmp.Or(w.postgres, "off"), "--kafka=" + cmp.Or(w.kafka, "off")}
+	arguments := []string{"serve", "--pprof", "--memory=" + w.memory, "--postgres=" + cmp.Or(w.postgres, "off"), "--kafka=" + cmp.Or(w.kafka, "off")}
 	if arguments = append(arguments, w.Flags...); w.Bucket == nil {
 		arguments = append(arguments, "--data="+w.dataDir())
 	} else if err := os.RemoveAll(w.dataDir()); err != nil {
 		return err
 	} else {
 		arguments, w.environment = append(arguments, "--data="+bucket.URL, "--work-dir="+w.dataDir()), w.Bucket.Environment()
-	}
-	if w.profiler.dir != "" {
-		arguments = append(arguments, "--pprof")
 	}
 	if err := w.start(ctx, "/ready", "--http", arguments...); err != nil {
 		return err
@@ -127,6 +124,12 @@ func (w *Weir) Close() error {
 // Profile makes servers started from now on write CPU profiles into dir, or none if it is empty.
 func (w *Weir) Profile(dir string) { w.profiler.dir = dir }
 
+// ProfileFromNow is Profile for a running server that is not being profiled.
+func (w *Weir) ProfileFromNow(ctx context.Context, dir string) error {
+	w.Profile(dir)
+	return w.profiler.start(ctx, &w.server)
+}
+
 // Load implements System. It stops the clock when the server has sealed every row and exited.
 func (w *Weir) Load(ctx context.Context, dataset workload.Dataset) (time.Duration, error) {
 	return w.LoadMaintaining(ctx, dataset, nil)
@@ -147,12 +150,7 @@ func (w *Weir) Fill(ctx context.Context, dataset workload.Dataset, queries []wor
 	if err := w.StartEmpty(ctx, ""); err != nil {
 		return started, err
 	}
-	for _, query := range slices.Concat(queries, queries) {
-		if _, err := w.Ask(ctx, query, workload.Day); err != nil {
-			return started, fmt.Errorf("admitting %s: %w", query.ID, err)
-		}
-	}
-	admitted, err := w.WaitForSummaries(ctx)
+	admitted, err := w.Admit(ctx, queries, workload.Day)
 	if err != nil {
 		return started, err
 	}
@@ -168,6 +166,21 @@ func (w *Weir) Fill(ctx context.Context, dataset workload.Dataset, queries []wor
 	return started, err
 }
 
+// Admit asks each query twice, which has it maintained, and returns the summaries once they are ready.
+func (w *Weir) Admit(ctx context.Context, queries []workload.Query, times workload.Range) ([]Summary, error) {
+	for _, query := range slices.Concat(queries, queries) {
+		if _, _, err := w.post(ctx, []workload.Query{query}, times, false, true); err != nil {
+			return nil, fmt.Errorf("admitting %s: %w", query.ID, err)
+		}
+	}
+	return w.WaitForSummaries(ctx)
+}
+
+// Send stores rows that are made on the way.
+func (w *Weir) Send(ctx context.Context, rows upload.Source) error {
+	return upload.Bodies(ctx, rows, w.address, weirIngestPath, w.Upload.Connections)
+}
+
 // Summary is an entry of /v1/summaries. Queries that differ only in their aggregates share one.
 type Summary struct {
 	Query   string `json:"query"`
@@ -181,16 +194,21 @@ type Summary struct {
 	} `json:"tiers"`
 }
 
+// Summaries lists them as they are.
+func (w *Weir) Summaries(ctx context.Context) ([]Summary, error) {
+	reply, err := w.get(ctx, "/v1/summaries")
+	if err != nil {
+		return nil, err
+	}
+	var report struct{ Summaries []Summary }
+	err = json.Unmarshal(reply, &report)
+	return report.Summaries, err
+}
+
 // WaitForSummaries returns the summaries once all are ready and have no lag.
 func (w *Weir) WaitForSummaries(ctx context.Context) (summaries []Summary, err error) {
 	err = w.poll(ctx, "the summaries to catch up", func() (bool, error) {
-		reply, err := w.get(ctx, "/v1/summaries")
-		if err != nil {
-			return false, err
-		}
-		var report struct{ Summaries []Summary }
-		err = json.Unmarshal(reply, &report)
-		summaries = report.Summaries
+		summaries, err = w.Summaries(ctx)
 		return !slices.ContainsFunc(summaries, func(s Summary) bool { return s.Status != "ready" || s.LagRows > 0 }), err
 	})
 	return summaries, err

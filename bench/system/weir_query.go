@@ -20,9 +20,10 @@ const (
 // Reply is Weir's answer, and how it was made.
 type Reply struct {
 	answer.Answer
-	Elapsed     time.Duration
-	Datasource  string
-	RowsScanned int64
+	Elapsed      time.Duration
+	Datasource   string
+	RowsScanned  int64
+	StatesMerged int64
 }
 
 // Forms implements System, with streaming aggregation and sampling off.
@@ -55,27 +56,50 @@ func (w *Weir) Scan(ctx context.Context, query workload.Query, times workload.Ra
 }
 
 func (w *Weir) query(ctx context.Context, query workload.Query, times workload.Range, noSummaries, noSampling bool) (Reply, error) {
-	request, err := json.Marshal(map[string]any{"queries": []map[string]any{{
-		"query": query.DQL, "time_range": []int64{times.Start, times.End},
-		"disable_streaming_aggregation": noSummaries, "disable_sampling": noSampling,
-	}}})
+	queries := []workload.Query{query}
+	body, elapsed, err := w.post(ctx, queries, times, noSummaries, noSampling)
 	if err != nil {
 		return Reply{}, err
 	}
-	body, elapsed, err := w.call(ctx, http.MethodPost, "/v1/query/raw", "application/json", request)
+	replies, err := decodeReplies(body, queries)
 	if err != nil {
 		return Reply{}, err
 	}
+	replies[0].Elapsed = elapsed
+	return replies[0], nil
+}
+
+func (w *Weir) post(ctx context.Context, queries []workload.Query, times workload.Range, noSummaries, noSampling bool) ([]byte, time.Duration, error) {
+	var list []map[string]any
+	for _, query := range queries {
+		list = append(list, map[string]any{
+			"query": query.DQL, "time_range": []int64{times.Start, times.End},
+			"disable_streaming_aggregation": noSummaries, "disable_sampling": noSampling,
+		})
+	}
+	request, err := json.Marshal(map[string]any{"queries": list})
+	if err != nil {
+		return nil, 0, err
+	}
+	return w.call(ctx, http.MethodPost, "/v1/query/raw", "application/json", request)
+}
+
+func decodeReplies(body []byte, queries []workload.Query) (replies []Reply, _ error) {
 	var response struct{ Content []weirResult }
 	if err := json.Unmarshal(body, &response); err != nil {
-		return Reply{}, err
+		return nil, err
 	}
-	if len(response.Content) != 1 {
-		return Reply{}, fmt.Errorf("want one result, got %.200s", body)
+	if len(response.Content) != len(queries) {
+		return nil, fmt.Errorf("want %d results, got %.200s", len(queries), body)
 	}
-	result := response.Content[0]
-	parsed, err := answer.New(query, result.records(query))
-	return Reply{parsed, elapsed, result.Datasource, result.Stats.RowsScanned}, err
+	for i, result := range response.Content {
+		parsed, err := answer.New(queries[i], result.records(queries[i]))
+		if err != nil {
+			return nil, err
+		}
+		replies = append(replies, Reply{Answer: parsed, Datasource: result.Datasource, RowsScanned: result.Stats.RowsScanned, StatesMerged: result.Stats.StatesMerged})
+	}
+	return replies, nil
 }
 
 type weirResult struct {
@@ -86,7 +110,8 @@ type weirResult struct {
 	}
 	Datasource string
 	Stats      struct {
-		RowsScanned int64 `json:"rows_scanned"`
+		RowsScanned  int64 `json:"rows_scanned"`
+		StatesMerged int64 `json:"states_merged"`
 	}
 }
 

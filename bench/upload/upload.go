@@ -25,6 +25,7 @@ const (
 	// retryPause is shorter than any Retry-After, so that back-pressure does not leave the server idle.
 	retryPause   = 20 * time.Millisecond
 	replyTimeout = 5 * time.Minute
+	jsonHeaders  = "Content-Type: application/x-ndjson\r\n"
 )
 
 // Options is the same for every server.
@@ -49,13 +50,12 @@ func Spread(ctx context.Context, path string, addresses []string, target string,
 	if err != nil {
 		return err
 	}
-	const headers = "Content-Type: application/x-ndjson\r\n"
 	shared := slices.Repeat([]<-chan Span{queueOf(spans)}, options.Connections)
 	failures := make([]error, len(addresses))
 	var servers sync.WaitGroup
 	for i, address := range addresses {
 		servers.Go(func() {
-			failures[i] = send(ctx, path, sender{address: address, target: target, headers: headers, acknowledged: options.Acknowledged}, shared)
+			failures[i] = send(ctx, path, sender{address: address, target: target, headers: jsonHeaders, acknowledged: options.Acknowledged}, shared)
 		})
 	}
 	servers.Wait()
@@ -116,38 +116,59 @@ func split(path string, size int64) ([]Span, error) {
 type sender struct {
 	address, target, headers string
 	acknowledged             func(time.Duration)
-	file                     *os.File
 	connection               net.Conn
 }
 
-func (s *sender) drain(ctx context.Context, path string, queue <-chan Span) (err error) {
-	if s.file, err = os.Open(path); err != nil {
+// payload is a request's body, which can be written again.
+type payload struct {
+	size    int64
+	writeTo func(io.Writer) error
+}
+
+func (s *sender) drain(ctx context.Context, path string, queue <-chan Span) error {
+	file, err := os.Open(path)
+	if err != nil {
 		return err
 	}
-	defer s.file.Close()
+	defer file.Close()
 	defer s.disconnect()
-	for body := range queue {
-		started := time.Now()
-		status, reply, err := s.post(ctx, body)
-		for deadline := time.Now().Add(replyTimeout); status == http.StatusServiceUnavailable && time.Now().Before(deadline); {
-			if err := process.Sleep(ctx, retryPause); err != nil {
-				return err
+	for span := range queue {
+		err := s.deliver(ctx, payload{span.Size, func(connection io.Writer) error {
+			_, err := file.Seek(span.Offset, io.SeekStart)
+			if err == nil {
+				_, err = io.CopyN(connection, file, span.Size)
 			}
-			status, reply, err = s.post(ctx, body)
-		}
+			return err
+		}})
 		if err != nil {
 			return err
-		}
-		if status/100 != 2 {
-			return fmt.Errorf("POST %s: status %d: %s", s.target, status, bytes.TrimSpace(reply))
-		} else if s.acknowledged != nil {
-			s.acknowledged(time.Since(started))
 		}
 	}
 	return nil
 }
 
-func (s *sender) post(ctx context.Context, body Span) (status int, reply []byte, err error) {
+// deliver posts a body until the server has room for it.
+func (s *sender) deliver(ctx context.Context, body payload) error {
+	started := time.Now()
+	status, reply, err := s.post(ctx, body)
+	for deadline := time.Now().Add(replyTimeout); status == http.StatusServiceUnavailable && time.Now().Before(deadline); {
+		if err := process.Sleep(ctx, retryPause); err != nil {
+			return err
+		}
+		status, reply, err = s.post(ctx, body)
+	}
+	if err != nil {
+		return err
+	}
+	if status/100 != 2 {
+		return fmt.Errorf("POST %s: status %d: %s", s.target, status, bytes.TrimSpace(reply))
+	} else if s.acknowledged != nil {
+		s.acknowledged(time.Since(started))
+	}
+	return nil
+}
+
+func (s *sender) post(ctx context.Context, body payload) (status int, reply []byte, err error) {
 	if s.connection == nil {
 		if s.connection, err = new(net.Dialer).DialContext(ctx, "tcp", s.address); err != nil {
 			return 0, nil, err
@@ -179,16 +200,12 @@ func (s *sender) post(ctx context.Context, body Span) (status int, reply []byte,
 	return status, reply, err
 }
 
-func (s *sender) write(connection net.Conn, body Span) error {
+func (s *sender) write(connection net.Conn, body payload) error {
 	const header = "POST %s HTTP/1.1\r\nHost: %s\r\n%sContent-Length: %d\r\n\r\n"
-	if _, err := s.file.Seek(body.Offset, io.SeekStart); err != nil {
+	if _, err := fmt.Fprintf(connection, header, s.target, s.address, s.headers, body.size); err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintf(connection, header, s.target, s.address, s.headers, body.Size); err != nil {
-		return err
-	}
-	_, err := io.CopyN(connection, s.file, body.Size)
-	return err
+	return body.writeTo(connection)
 }
 
 func (s *sender) disconnect() {

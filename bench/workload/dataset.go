@@ -23,14 +23,29 @@ var Fields = []string{
 // Range is a half-open interval of Unix milliseconds.
 type Range struct{ Start, End int64 }
 
+// Rounded moves both ends back to a multiple of grain, unless that is zero.
+func (r Range) Rounded(grain time.Duration) Range {
+	ms := max(1, grain.Milliseconds())
+	return Range{r.Start - r.Start%ms, r.End - r.End%ms}
+}
+
 // Day holds every row.
 var Day = Range{1798070400_000, 1798156800_000}
 
-// MovingRange draws a start from the day's first hour and an end from its last.
-func MovingRange(random *rand.Rand) Range {
+// MonthDays is the length of Month.
+const MonthDays = 30
+
+// Month ends with Day.
+var Month = Range{Day.End - MonthDays*(Day.End-Day.Start), Day.End}
+
+// Moving draws a start from the range's first hour and an end from its last.
+func (r Range) Moving(random *rand.Rand) Range {
 	hour := time.Hour.Milliseconds()
-	return Range{Day.Start + random.Int64N(hour), Day.End - random.Int64N(hour)}
+	return Range{r.Start + random.Int64N(hour), r.End - random.Int64N(hour)}
 }
+
+// MovingRange is Moving for Day.
+func MovingRange(random *rand.Rand) Range { return Day.Moving(random) }
 
 // Timestamp formats Unix milliseconds as the rows do.
 func Timestamp(ms int64) string {

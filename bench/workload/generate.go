@@ -43,6 +43,8 @@ var (
 	}
 )
 
+const maxLate = 6 * time.Hour
+
 // rareMsg appears in about one row in 100,000; "deadlock" is in no other template.
 const rareMsg = "transaction aborted: deadlock detected among %d sessions holding %d locks, shard %d"
 
@@ -92,9 +94,9 @@ func newRows(stream uint64) func(b []byte, arrivalMs int64) []byte {
 	return func(b []byte, arrivalMs int64) []byte {
 		off := arrivalMs - Day.Start
 		if r.IntN(100) == 0 {
-			off -= r.Int64N(min(off, 6*3600*1000) + 1)
+			off -= r.Int64N(min(off, maxLate.Milliseconds()) + 1)
 		}
-		svc, host := serviceZ.Uint64(), r.IntN(200)
+		svc, host := serviceZ.Uint64(), r.IntN(Hosts)
 		status := statuses[r.IntN(len(statuses))]
 		level, msgs, mu := "info", infoMsgs, 3+0.05*float64(svc)
 		if status >= 500 {

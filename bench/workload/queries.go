@@ -1,6 +1,9 @@
 package workload
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Kind says what a query's answer holds, and so how it is read and compared.
 type Kind int
@@ -53,6 +56,16 @@ func Queries(dataset Dataset) []Query {
 
 // RowCount returns the query whose values add up to the number of rows.
 func RowCount() Query { return Queries(Dataset{})[0] }
+
+// Count returns the query whose one value is the number of rows.
+func Count() Query { return Query{ID: "count", Kind: Total, DQL: `L::access:(count(*))`} }
+
+// Stretched returns a reference query with as many points over a span of whole days as it has over one.
+func (q Query) Stretched(span Range) Query {
+	days := (span.End - span.Start) / (Day.End - Day.Start)
+	q.DQL = strings.NewReplacer("[::1h]", fmt.Sprintf("[::%dh]", days), "[::5m]", fmt.Sprintf("[::%dm]", 5*days)).Replace(q.DQL)
+	return q
+}
 
 // Repeated keeps the queries that are repeated.
 func Repeated(queries []Query) (repeated []Query) {
