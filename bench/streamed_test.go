@@ -16,7 +16,7 @@ func TestStandingSmoke(t *testing.T) {
 			t.Errorf("something was not measured: %+v", set)
 		}
 	}
-	if markdown := report.Markdown(results); strings.Count(markdown, "| With them, ") != 4 || !strings.Contains(markdown, "This run differs") {
+	if markdown := report.Markdown(results); strings.Count(markdown, "| With them, ") != 6 || !strings.Contains(markdown, "This run differs") {
 		t.Errorf("the report is:\n%s", markdown)
 	}
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/weirdb/weir/bench/stats"
 	"github.com/weirdb/weir/bench/suite"
@@ -51,7 +52,8 @@ func (r *report) standing() {
 			continue
 		}
 		resident = append(resident, row{
-			title, {"Accelerated", accelerated(s.Resident)}, {"Rows scanned, mean", perAnswer(s.Resident.RowsScanned, s.Resident)},
+			title, {"Accelerated", accelerated(s.Resident)}, {"Not, of Q1 to Q5", strings.Trim(fmt.Sprint(s.Unaccelerated), "[]")},
+			{"Rows scanned, mean", perAnswer(s.Resident.RowsScanned, s.Resident)},
 			{"States merged, mean", perAnswer(s.Resident.StatesMerged, s.Resident)}, {"Summaries", fmt.Sprint(s.Summaries)},
 			{"Their MiB", mebibytes(float64(s.SummaryBytes))}, {"Built meanwhile", fmt.Sprint(s.Built)},
 		})
@@ -86,7 +88,7 @@ func (r *report) standingTargets() (rows []row) {
 			rows = append(rows, verdict("With them, ingest at least half as fast as with none", times(share), share >= minStandingShare))
 		}
 		rows = append(rows, verdict(fmt.Sprintf("With them, 50 panels in under %d ms during ingest", maxRefreshMilliseconds),
-			figure(median(s.Refresh))+" ms", median(s.Refresh) < maxRefreshMilliseconds))
+			figure(median(s.Refresh))+" ms", median(s.Refresh) < maxRefreshMilliseconds), memoryVerdict("With them, resident memory", s.Ingest.PeakMemory))
 	}
 	return rows
 }

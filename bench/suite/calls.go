@@ -21,15 +21,17 @@ type Served struct {
 	StatesMerged int64 `json:"states_merged"`
 }
 
-func (s *Served) add(reply system.Reply, rowsInRange int64) {
+func (s *Served) add(reply system.Reply, rowsInRange int64) (accelerated bool) {
 	s.Answers++
 	s.RowsScanned += reply.RowsScanned
 	s.StatesMerged += reply.StatesMerged
 	// A filter that matches no row leaves no state to merge.
 	merged := reply.StatesMerged > 0 || reply.Sum() == 0
-	if reply.Datasource == system.FromSummaries && merged && float64(reply.RowsScanned) <= maxScannedShare*float64(rowsInRange) {
+	accelerated = reply.Datasource == system.FromSummaries && merged && float64(reply.RowsScanned) <= maxScannedShare*float64(rowsInRange)
+	if accelerated {
 		s.Accelerated++
 	}
+	return accelerated
 }
 
 // equalsScan checks an answer against a scan of the same rows, sketches included.

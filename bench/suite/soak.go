@@ -203,7 +203,7 @@ func (r *soakRun) refresh(ctx context.Context, turn int) error {
 		}
 	}
 	if overloaded {
-		r.Overload.note(replies[:len(fixed)], elapsed, r.stream.Rows)
+		return r.watchOverload(ctx, fixed, replies, elapsed)
 	}
 	return nil
 }

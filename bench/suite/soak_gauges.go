@@ -67,8 +67,8 @@ func (r *soakRun) judge() error {
 	}
 	var failures []error
 	if o := r.Overload; !o.Harmless() {
-		failures = append(failures, fmt.Errorf("during the overload, %d of the %d answers for other panels were accelerated, and %d used no summary",
-			o.Panels.Accelerated, o.Panels.Answers, o.Scanned))
+		failures = append(failures, fmt.Errorf("during the overload, %d of the %d answers for other panels were accelerated, and %d used no summary\n%s",
+			o.Panels.Accelerated, o.Panels.Answers, o.Scanned, o.Explanation))
 	}
 	for _, gauge := range r.Gauges {
 		if !gauge.Flat() {

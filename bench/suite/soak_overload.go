@@ -30,6 +30,8 @@ type Overload struct {
 	Panels  Served `json:"panels"`
 	// Scanned counts the panels' answers for which no summary was used.
 	Scanned int `json:"scanned"`
+	// Explanation is the server's, for the first of those when it was asked again.
+	Explanation string `json:"explanation,omitempty"`
 }
 
 // overload waits for the middle of the soak. The dashboard is watched from then until a little after the last query.
@@ -74,13 +76,18 @@ func clearRefusal(err error) string {
 	return ""
 }
 
-func (o *Overload) note(replies []system.Reply, elapsed time.Duration, rowsInRange int64) {
+func (r *soakRun) watchOverload(ctx context.Context, panels []workload.Query, replies []system.Reply, elapsed time.Duration) (err error) {
+	o := &r.Overload
 	o.Refresh.add(elapsed, 0)
-	for _, reply := range replies {
-		if o.Panels.add(reply, rowsInRange); reply.Datasource != system.FromSummaries {
-			o.Scanned++
+	for i, panel := range panels {
+		if o.Panels.add(replies[i], r.stream.Rows); replies[i].Datasource == system.FromSummaries {
+			continue
+		}
+		if o.Scanned++; o.Scanned == 1 {
+			o.Explanation, err = r.weir.Explain(ctx, panel, r.window())
 		}
 	}
+	return err
 }
 
 // Harmless reports whether every panel kept its summary. It lets some answers scan much besides, as those just after a delete must.

@@ -50,6 +50,8 @@ type StandingResults struct {
 	Ingest StreamedLoads `json:"ingest"`
 	// Resident is for the first time that each query was asked after the last load and a restart.
 	Resident Served `json:"resident"`
+	// Unaccelerated counts the others by their place among Q1-Q5.
+	Unaccelerated [workload.StandingPerHost]int `json:"unaccelerated"`
 	// Built counts the summaries that were admitted during that, and so had not been kept through the load.
 	Built        int   `json:"built"`
 	Summaries    int   `json:"summaries"`
@@ -148,7 +150,10 @@ func (r *standingRun) askEach(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", describe(query, times), err)
 		}
-		if r.Resident.add(reply, r.stream.Rows); i%compareEvery == 0 {
+		if !r.Resident.add(reply, r.stream.Rows) {
+			r.Unaccelerated[i%workload.StandingPerHost]++
+		}
+		if i%compareEvery == 0 {
 			if err := equalsScan(ctx, r.weir, query, times, reply.Answer); err != nil {
 				return err
 			}

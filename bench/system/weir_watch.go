@@ -3,10 +3,14 @@ package system
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"net/url"
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/weirdb/weir/bench/workload"
 )
 
 // Metrics returns the server's own metrics, by their names and labels as printed.
@@ -19,6 +23,18 @@ func (w *Weir) Metrics(ctx context.Context) (map[string]float64, error) {
 		}
 	}
 	return metrics, err
+}
+
+// Explain asks a query, and returns the server's account of how it was answered.
+func (w *Weir) Explain(ctx context.Context, query workload.Query, times workload.Range) (string, error) {
+	var reply struct {
+		Content [1]struct {
+			Plan string `json:"raw_query"`
+		}
+	}
+	form := url.Values{"q": {query.DQL}, "start": {fmt.Sprint(times.Start)}, "end": {fmt.Sprint(times.End)}, "explain": {"true"}}
+	err := w.exchange(ctx, "/v1/query", "application/x-www-form-urlencoded", []byte(form.Encode()), &reply)
+	return reply.Content[0].Plan, err
 }
 
 // StoreFiles counts the files of a store that may be in use.

@@ -8,6 +8,9 @@ import (
 // Hosts is how many hosts the rows come from.
 const Hosts = 200
 
+// StandingPerHost is how many of the reference queries each host has.
+const StandingPerHost = 5
+
 // HostName names one of them.
 func HostName(host int) string { return fmt.Sprintf("host-%03d", host) }
 
@@ -27,7 +30,7 @@ func (q Query) Where(condition string) Query {
 func Standing(hosts int, ownCondition bool) [][]Query {
 	panels, made := make([][]Query, hosts), 0
 	for host := range panels {
-		for _, query := range Queries(Dataset{})[:5] {
+		for _, query := range Queries(Dataset{})[:StandingPerHost] {
 			condition := fmt.Sprintf("host = %q", HostName(host))
 			if made++; ownCondition {
 				condition += fmt.Sprintf(" AND duration_ms > %.3f", 0.5+float64(made)/1000)
