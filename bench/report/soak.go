@@ -36,7 +36,7 @@ func (r *report) soak() {
 			flat = map[bool]string{true: "yes", false: "**no**"}[gauge.Flat()]
 		}
 		rows = append(rows, row{
-			{"Median", gauge.Name}, {"First third", whole(gauge.Third(1))}, {"Middle third", whole(gauge.Third(2))}, {"Last third", whole(gauge.Third(3))},
+			{"", gauge.Name}, {"First third", whole(gauge.Third(1))}, {"Middle third", whole(gauge.Third(2))}, {"Last third", whole(gauge.Third(3))},
 			{"Highest sample", whole(stats.Percentile(gauge.Samples, 100))}, {"Flat", flat},
 		})
 	}
@@ -60,6 +60,6 @@ func (r *report) soakTargets() []row {
 		changes = append(changes, whole(gauge.Third(2))+" to "+whole(gauge.Third(3)))
 	}
 	return append(rows,
-		verdict("Soak: flat memory, goroutines, open files and stored files", strings.Join(changes, ", "), !slices.ContainsFunc(s.Gauges, func(g suite.Gauge) bool { return !g.Flat() })),
+		verdict("Soak: flat memory, goroutines, open files, stored files and log files", strings.Join(changes, ", "), !slices.ContainsFunc(s.Gauges, func(g suite.Gauge) bool { return !g.Flat() })),
 		verdict("Soak: queries that are too large are refused, and the other panels stay accelerated", accelerated(s.Overload.Panels)+" accelerated", s.Overload.Harmless()))
 }

@@ -22,7 +22,7 @@ const (
 	writePause     = 100 * time.Millisecond
 	dashboardPause = 500 * time.Millisecond
 	// Each of these happens so many times in a soak, unless it is very short.
-	soakSamples, soakChecks, soakDeletes = 180, 180, 60
+	soakSamples, soakChecks, soakDeletes = 900, 180, 60
 	floorMetric                          = `weir_table_floor_timestamp_seconds{index="default",namespace="L"}`
 )
 

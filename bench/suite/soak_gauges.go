@@ -10,11 +10,9 @@ import (
 )
 
 const (
-	// flatGrowth is how much a flat gauge may grow, besides its slack.
-	flatGrowth = 0.1
 	// settledSoak is the shortest that has time to settle. It must also outlast its retention three times.
-	settledSoak = 5 * time.Minute
-	filesMetric = "files"
+	settledSoak             = 5 * time.Minute
+	logsMetric, filesMetric = "logs", "files"
 )
 
 // Gauge is something that must not grow as the soak goes on.
@@ -22,34 +20,39 @@ type Gauge struct {
 	Name    string    `json:"name"`
 	Samples []float64 `json:"samples"`
 
-	metric      string
-	unit, slack float64
+	metric string
+	unit   float64
+	// A part of the soak is known by this percentile of its samples. A flat gauge may grow by a share, and then by the slack.
+	percentile    int
+	growth, slack float64
 }
 
 func newGauges() []Gauge {
 	return []Gauge{
-		{Name: "Resident MiB", metric: "process_resident_memory_bytes", unit: 1 << 20},
-		{Name: "Goroutines", metric: "go_goroutines", unit: 1, slack: 3},
-		{Name: "Open files", metric: "process_open_fds", unit: 1, slack: 3},
-		{Name: "Files in the store", metric: filesMetric, unit: 1, slack: 3},
+		{Name: "Resident MiB, median", metric: "process_resident_memory_bytes", unit: 1 << 20, percentile: 50, growth: 0.1},
+		{Name: "Goroutines, median", metric: "go_goroutines", unit: 1, percentile: 50, growth: 0.1, slack: 3},
+		{Name: "Open files, median", metric: "process_open_fds", unit: 1, percentile: 50, growth: 0.1, slack: 3},
+		{Name: "Files in the store but its logs, median", metric: filesMetric, unit: 1, percentile: 50, growth: 0.1, slack: 3},
+		// These pile up until each checkpoint, so their median depends on where a third cuts that cycle.
+		{Name: "Files of the logs, most", metric: logsMetric, unit: 1, percentile: 100, growth: 0.25},
 	}
 }
 
-// Third returns the median of the first, second or third part of the samples.
+// Third sums up the first, second or third part of the samples.
 func (g Gauge) Third(part int) float64 {
-	return stats.Median(g.Samples[(part-1)*len(g.Samples)/3 : part*len(g.Samples)/3])
+	return stats.Percentile(g.Samples[(part-1)*len(g.Samples)/3:part*len(g.Samples)/3], g.percentile)
 }
 
 // Flat compares the last third with the middle one.
-func (g Gauge) Flat() bool { return g.Third(3) <= g.Third(2)*(1+flatGrowth)+g.slack }
+func (g Gauge) Flat() bool { return g.Third(3) <= g.Third(2)*(1+g.growth)+g.slack }
 
 // Settles reports whether the soak is long enough for its gauges to be judged.
 func (o SoakOptions) Settles() bool { return o.Duration >= settledSoak && o.Duration >= 3*o.Retention }
 
 func (r *soakRun) sample(ctx context.Context, _ int) error {
 	metrics, err := r.weir.Metrics(ctx)
-	files, filesErr := r.weir.StoreFiles()
-	metrics[filesMetric] = float64(files)
+	logs, files, filesErr := r.weir.StoreFiles()
+	metrics[logsMetric], metrics[filesMetric] = float64(logs), float64(files)
 	for i, gauge := range r.Gauges {
 		value, found := metrics[gauge.metric]
 		if !found {
@@ -72,7 +75,7 @@ func (r *soakRun) judge() error {
 	}
 	for _, gauge := range r.Gauges {
 		if !gauge.Flat() {
-			failures = append(failures, fmt.Errorf("%s grew from %.0f to %.0f", gauge.Name, gauge.Third(2), gauge.Third(3)))
+			failures = append(failures, fmt.Errorf("%s: grew from %.0f to %.0f", gauge.Name, gauge.Third(2), gauge.Third(3)))
 		}
 	}
 	for _, metric := range []string{"weir_store_compactions_total", "weir_store_rewrites_total", "weir_store_deleted_rows_total", floorMetric} {

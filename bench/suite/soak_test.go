@@ -21,8 +21,8 @@ func TestASoakFailsOnGrowthOrHarm(t *testing.T) {
 		t.Errorf("a sound soak failed: %v", err)
 	}
 	for want, err := range map[string]error{
-		"Goroutines grew from 50 to 80": judge([]float64{10, 20, 30, 40, 50, 60, 70, 80, 90}, harmless),
-		"1 used no summary":             judge(flat, Overload{Panels: harmless.Panels, Scanned: 1}),
+		"Goroutines, median: grew from 50 to 80": judge([]float64{10, 20, 30, 40, 50, 60, 70, 80, 90}, harmless),
+		"1 used no summary":                      judge(flat, Overload{Panels: harmless.Panels, Scanned: 1}),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -37,15 +37,20 @@ func (w *Weir) Explain(ctx context.Context, query workload.Query, times workload
 	return reply.Content[0].Plan, err
 }
 
-// StoreFiles counts the files of a store that may be in use.
-func (w *Weir) StoreFiles() (files int, err error) {
-	err = filepath.WalkDir(w.dataDir(), func(_ string, entry fs.DirEntry, err error) error {
+// StoreFiles counts the files of a store that may be in use: those of its logs, and the others.
+func (w *Weir) StoreFiles() (logs, others int, err error) {
+	err = filepath.WalkDir(w.dataDir(), func(path string, entry fs.DirEntry, err error) error {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
-		} else if err == nil && !entry.IsDir() {
-			files++
+		} else if err != nil || entry.IsDir() {
+			return err
 		}
-		return err
+		if filepath.Base(filepath.Dir(path)) == "log" {
+			logs++
+		} else {
+			others++
+		}
+		return nil
 	})
-	return files, err
+	return logs, others, err
 }
