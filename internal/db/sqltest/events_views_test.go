@@ -72,6 +72,24 @@ func TestAViewKeepsExpiredRowsAndCountsMisfits(t *testing.T) {
 	}
 }
 
+func TestAViewOlderThanEveryRowKeepsThoseThatExpire(t *testing.T) {
+	var clock clock
+	r := Open(t, db.Options{Manual: true, Now: clock.now, Retention: []table.Limit{{Age: 48 * time.Hour}}})
+	r.Exec("CREATE MATERIALIZED VIEW total AS SELECT count(*) FROM logs")
+	r.Log("app", `{"n": 1}`+"\n"+`{"n": 2}`)
+	r.Expect("SELECT * FROM total", "2")
+	clock.passed.Add(int64(30 * 24 * time.Hour))
+	r.Log("app", `{"n": 3}`)
+	r.Must(r.DB.Store.Seal(t.Context()))
+	r.Must(r.DB.Store.RaiseFloors(t.Context()))
+	r.Must(r.DB.Store.Reclaim(t.Context()))
+	for _, next := range []func(){r.Crash, r.Restart, func() {}} {
+		r.Expect("SELECT count(*) FROM logs", "1")
+		r.Expect("SELECT * FROM total", "3")
+		next()
+	}
+}
+
 func TestAViewDoesNotHoldUpManyDeletes(t *testing.T) {
 	r := Open(t, db.Options{CheckpointEvery: time.Hour})
 	for n := range 100 {

@@ -18,7 +18,7 @@ var ErrTooOld = errors.New("the rows needed are no longer kept")
 // the same in every later snapshot and however it is cut into steps.
 //
 // Retention takes nothing away: expired rows are included, and a delete does not remove a row that had
-// expired before it. Only when from is 0 are the rows below the floor left out.
+// expired before it. Only when from is 0 are the rows below the floor left out, unless Replay was called.
 func (s *Snapshot) Added(ctx context.Context, id ID, from, to uint64, sel column.Selection) ([]column.Block, error) {
 	if err := s.checkSpan(id, from, to); err != nil || from == to {
 		return nil, err
@@ -31,10 +31,14 @@ func (s *Snapshot) Added(ctx context.Context, id ID, from, to uint64, sel column
 	return numbered(ctx, blocks, from, to, &sel)
 }
 
+// Replay makes a difference from 0 like any other, for a reader that has followed the store since it was empty.
+// It must be called before the snapshot is used.
+func (s *Snapshot) Replay() { s.replays = true }
+
 func (s *Snapshot) addedMask(id ID, from, to uint64) mask {
 	pending := s.view.pendingDeletes()
 	m := s.store.maskOf(id, pending, from, to).sparingExpired()
-	if from == 0 {
+	if from == 0 && !s.replays {
 		// It must include what a later delete will remove, whatever the floor is by now.
 		m.floor = s.Floor(id)
 		for _, d := range s.store.maskOf(id, pending, to, math.MaxUint64).deletes {

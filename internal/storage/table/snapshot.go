@@ -35,6 +35,7 @@ type Snapshot struct {
 	store    *Store
 	view     view
 	released atomic.Bool
+	replays  bool
 }
 
 // Snapshot returns every acknowledged row. Until its Release, it keeps its

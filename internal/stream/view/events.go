@@ -77,6 +77,9 @@ func (r *Runtime) readEvents(ctx context.Context, source *plan.Events, from, to 
 	if from.Seq != to.Seq {
 		snapshot := r.events.Snapshot()
 		defer snapshot.Release()
+		if !backfill {
+			snapshot.Replay()
+		}
 		removed, added := r.options.Sources.Removed(snapshot, from.Seq, to.Seq), r.options.Sources.Added(snapshot, from.Seq, to.Seq)
 		if err := emitDifference(ctx, source, &exec.Run{Sources: removed}, &exec.Run{Sources: added}, emit); err != nil {
 			return err
