@@ -17,3 +17,15 @@ func addSmallAVX2(to, from *uint8, n int) int
 
 //go:noescape
 func maxAVX2(to, from *uint8, n int)
+
+//go:noescape
+func pickAVX2(dst, codes *uint16, n int, set *CodeSet, setBits *[256][8]uint16, first uint16) int
+
+//go:noescape
+func unpackAVX2(dst *uint16, src *byte, n, width int, plan *unpackPlan) uint16
+
+//go:noescape
+func mayHoldAVX2(text *byte, n int, word *byte, middle, last int) bool
+
+//go:noescape
+func classifyAVX2(text *[64]byte) (alphanumeric, high uint64)

@@ -56,12 +56,7 @@ func AppendVector(dst []byte, v *Vector) []byte {
 	switch {
 	case v.Dict != nil:
 		dst = AppendVector(codec.AppendCount(append(dst, shapeCoded), v.Dict.Len()), v.Dict)
-		narrow := v.Dict.Len() <= 256
-		for _, code := range v.Codes {
-			if dst = append(dst, byte(code)); !narrow {
-				dst = append(dst, byte(code>>8))
-			}
-		}
+		dst = appendCodes(dst, v.Codes, v.Dict.Len() <= 256)
 	case v.Kinds != nil || v.Kind == Null:
 		dst = append(dst, shapeMixed)
 		for i := range v.Words {
@@ -73,6 +68,11 @@ func AppendVector(dst []byte, v *Vector) []byte {
 		dst = slices.Grow(append(dst, byte(Int)), len(v.Words))
 		for _, i := range v.Ints() {
 			dst = binary.AppendVarint(dst, i)
+		}
+	case v.Kind == Float:
+		dst = append(dst, byte(Float))
+		for _, word := range v.Words {
+			dst = binary.LittleEndian.AppendUint64(dst, word)
 		}
 	default:
 		dst = append(dst, byte(v.Kind))

@@ -30,6 +30,21 @@ func appendTexts(dst []byte, v *Vector) []byte {
 	return dst[:at]
 }
 
+func appendCodes(dst []byte, codes []uint16, narrow bool) []byte {
+	if !narrow {
+		for _, code := range codes {
+			dst = binary.LittleEndian.AppendUint16(dst, code)
+		}
+		return dst
+	}
+	dst = slices.Grow(dst, len(codes))
+	added := dst[len(dst):][:len(codes)]
+	for i, code := range codes {
+		added[i] = byte(code)
+	}
+	return dst[:len(dst)+len(codes)]
+}
+
 // readUniform is readFlat for the commonest kinds. For others, and for invalid input, it reads nothing and returns nil.
 func readUniform(r *codec.Reader, kind Kind, n int) *Vector {
 	if n == 0 || kind != Int && kind != String && kind != JSON {

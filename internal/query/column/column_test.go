@@ -2,10 +2,12 @@ package column
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/big"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -218,4 +220,31 @@ func TestRangesBehaveAsSets(t *testing.T) {
 			t.Fatalf("%v and %v give %v, %v, %v", a, b, a.Union(b), a.Subtract(b), a.Intersect(b))
 		}
 	})
+}
+
+func TestRecentWordsGiveEveryHashOnce(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	pieces := []string{" ", " ", ", ", "-", "a", "Bc", "1234567", "abcdefgh", "ABCDEFGHI", strings.Repeat("x", 16), strings.Repeat("y", 64), "\x00", "@[`{/:", "é"}
+	for round := range 300 {
+		texts, want := new(Vector), map[uint64]bool{}
+		for range 8 {
+			var text string
+			for range r.IntN(40) {
+				text += pieces[r.IntN(len(pieces)-min(1, round%4))]
+			}
+			texts.Append(StringValue(text))
+			for _, hash := range AppendIndexHashes(nil, StringValue(text)) {
+				want[hash] = true
+			}
+		}
+		words, got := new(RecentWords), map[uint64]bool{}
+		for row := range texts.Len() {
+			for _, hash := range words.Append(nil, texts, row) {
+				got[hash] = true
+			}
+		}
+		if !maps.Equal(got, want) {
+			t.Fatalf("round %d: %d hashes, want %d", round, len(got), len(want))
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/simd"
 )
 
 // Filter selects the rows that satisfy a condition, for one worker. Each conjunct
@@ -20,6 +21,7 @@ type conjunct struct {
 	stamp  uint64
 	passes []uint8 // 1 for each dictionary entry that is true
 	passed int
+	few    simd.CodeSet // the same, if there are at most 256 entries
 }
 
 // NewFilter compiles a condition. Nil selects every row.
@@ -83,16 +85,18 @@ func (c *conjunct) readDictionary(dict *column.Vector) {
 		return
 	}
 	c.stamp, c.passes, c.passed = dict.Stamp, column.Resize(c.passes, dict.Len()), 0
+	c.few = simd.CodeSet{}
 	for i := range c.passes {
 		c.passes[i] = 0
 		if dict.At(i).IsTrue() {
 			c.passes[i] = 1
 			c.passed++
+			c.few.Add(uint8(i))
 		}
 	}
 }
 
-// pickRange is the hottest loop of a filter. An array and a mask spare it a bounds check,
+// pickRange is the hottest loop of a filter on a large dictionary. An array and a mask spare it a bounds check,
 // and four rows to a turn spare it most of the looping.
 func pickRange(dst *[column.MaxRows]uint16, codes []uint16, passes []uint8, row uint16) int {
 	var n uint
@@ -116,6 +120,8 @@ func pickRange(dst *[column.MaxRows]uint16, codes []uint16, passes []uint8, row 
 func (c *conjunct) narrow(dst []uint16, v *column.Vector, rows Rows) []uint16 {
 	n, passes := 0, c.passes
 	switch {
+	case v.Dict != nil && rows.Picked == nil && len(passes) <= 256:
+		n = simd.Pick(dst, v.Codes, &c.few, uint16(rows.Start))
 	case v.Dict != nil && rows.Picked == nil:
 		n = pickRange((*[column.MaxRows]uint16)(dst[:column.MaxRows]), v.Codes, passes, uint16(rows.Start))
 	case v.Dict != nil:

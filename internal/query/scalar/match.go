@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/expr"
+	"github.com/weirdb/weir/internal/simd"
 )
 
 // WholeText is the format of the expression that FullRegex searches for.
@@ -37,6 +38,8 @@ type textTest struct {
 	passesNull bool
 	// words are hashes of words that any text which passes must have.
 	words []uint64
+	// needle, unless empty, is one of those words, in lower-case ASCII.
+	needle string
 }
 
 func matcher(name string, compile func(pattern string) (textTest, error)) *expr.Function {
@@ -54,9 +57,25 @@ func matcher(name string, compile func(pattern string) (textTest, error)) *expr.
 		}
 		return expr.Kernel{
 			Unary:     func(v value, s *expr.Scratch) value { return someElement(v, s, passes) },
+			Vector:    test.onStrings,
 			MayBeTrue: test.mayPass,
 		}, err
 	}))
+}
+
+// onStrings spares most rows of a search more than a glance for its needle.
+func (t *textTest) onStrings(args []*column.Vector, out *column.Vector) *column.Vector {
+	texts := args[0]
+	if t.needle == "" || !texts.All(column.String) {
+		return nil
+	}
+	var s expr.Scratch
+	out.Kind, out.Words = column.Bool, column.Resize(out.Words, texts.Len())
+	for i := range out.Words {
+		text := texts.TextAt(i)
+		out.Words[i] = bit(simd.MayHold(text, t.needle) && t.passes(text, &s))
+	}
+	return out
 }
 
 func (t *textTest) mayPass(ctx context.Context, block column.Block, field string) (bool, error) {

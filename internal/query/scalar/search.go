@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/expr"
+	"github.com/weirdb/weir/internal/simd"
 )
 
 // maxQueryStringDepth bounds the recursion of the parser and of the test it builds.
@@ -18,16 +19,26 @@ const maxQueryStringDepth = 64
 type wordTest = textTest
 
 func withWords(test wordTest) textTest {
-	return textTest{words: test.words, passes: func(text string, s *expr.Scratch) bool {
+	return textTest{words: test.words, needle: test.needle, passes: func(text string, s *expr.Scratch) bool {
 		s.Hashes = column.AppendWordHashes(s.Hashes[:0], text)
 		return test.passes(text, s)
 	}}
 }
 
+// needleOf returns the longest ASCII word of terms, as the least likely to be met.
+func needleOf(terms string) (needle string) {
+	column.Words(terms, func(word []byte) {
+		if len(word) > len(needle) && simd.IsASCII(word) {
+			needle = string(word)
+		}
+	})
+	return needle
+}
+
 // everyWord passes a text that has all the words of terms, in any order.
 func everyWord(terms string) wordTest {
 	words := column.AppendWordHashes(nil, terms)
-	return wordTest{words: words, passes: func(_ string, s *expr.Scratch) bool {
+	return wordTest{words: words, needle: needleOf(terms), passes: func(_ string, s *expr.Scratch) bool {
 		for _, word := range words {
 			if !slices.Contains(s.Hashes, word) {
 				return false
@@ -40,7 +51,7 @@ func everyWord(terms string) wordTest {
 // phrase passes a text that has the words side by side, or if there are none, the punctuation itself.
 func phrase(terms string) wordTest {
 	words := column.AppendWordHashes(nil, terms)
-	return wordTest{words: words, passes: func(text string, s *expr.Scratch) bool {
+	return wordTest{words: words, needle: needleOf(terms), passes: func(text string, s *expr.Scratch) bool {
 		if len(words) == 0 {
 			return strings.Contains(text, terms)
 		}
@@ -74,7 +85,9 @@ func combine(tests []wordTest, all bool) wordTest {
 		return all
 	}}
 	for i := 0; all && i < len(tests); i++ {
-		combined.words = append(combined.words, tests[i].words...)
+		if combined.words = append(combined.words, tests[i].words...); len(tests[i].needle) > len(combined.needle) {
+			combined.needle = tests[i].needle
+		}
 	}
 	return combined
 }

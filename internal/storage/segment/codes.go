@@ -1,12 +1,11 @@
 package segment
 
 import (
-	"encoding/binary"
 	"errors"
-	"slices"
 
 	"github.com/weirdb/weir/internal/codec"
 	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/simd"
 )
 
 var errCodeRange = errors.New("a code lies outside the dictionary")
@@ -31,12 +30,15 @@ func decodeCodes(dst []uint16, data []byte, width, entries int) error {
 		}
 		codes := dst[:min(count, len(dst))]
 		if dst = dst[len(codes):]; packed {
-			if !unpack(codes, run, uint(width), entries) {
+			if int(simd.Unpack(codes, run, width)) >= entries {
 				return errCodeRange
 			}
 			continue
 		}
-		code := bitsAt(run, 0, 16)
+		var code uint16
+		for i, b := range run {
+			code |= uint16(b) << (8 * i)
+		}
 		for i := range codes {
 			codes[i] = code
 		}
@@ -45,41 +47,4 @@ func decodeCodes(dst []uint16, data []byte, width, entries int) error {
 		}
 	}
 	return r.Close()
-}
-
-// unpack reads codes of width bits, and reports whether all are below entries.
-// It spreads four at a time into the lanes of one word, and tests the lanes together.
-func unpack(dst []uint16, src []byte, width uint, entries int) bool {
-	const lanes, highs = 0x0001000100010001, 0x8000800080008000
-	var bit uint
-	done := 0
-	if width < 16 {
-		two, one := uint64(1)<<(2*width)-1, (uint64(1)<<width-1)*(1<<32+1)
-		greatest, within := uint64(min(entries, 1<<15)-1)*lanes|highs, uint64(highs)
-		for ; done+4 <= len(dst) && int(bit>>3)+8 <= len(src); done, bit = done+4, bit+4*width {
-			x := binary.LittleEndian.Uint64(src[bit>>3:bit>>3+8]) >> (bit & 7)
-			x = x&two | (x>>(2*width&63)&two)<<32
-			x = x&one | (x>>(width&63)&one)<<16
-			within &= greatest - x
-			four := dst[done : done+4 : done+4]
-			four[0], four[1], four[2], four[3] = uint16(x), uint16(x>>16), uint16(x>>32), uint16(x>>48)
-		}
-		if within != highs {
-			return false
-		}
-	}
-	rest := dst[done:]
-	for i := range rest {
-		rest[i] = bitsAt(src, bit+uint(i)*width, width)
-	}
-	return len(rest) == 0 || int(slices.Max(rest)) < entries
-}
-
-// bitsAt reads up to 16 bits, as if zeros followed src.
-func bitsAt(src []byte, bit, width uint) uint16 {
-	var word uint32
-	for i, b := range src[bit>>3 : min(int(bit>>3)+3, len(src))] {
-		word |= uint32(b) << (8 * i)
-	}
-	return uint16(word >> (bit & 7) & (1<<width - 1))
 }

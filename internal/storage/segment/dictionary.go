@@ -22,7 +22,9 @@ const (
 
 // dictionaryBuilder codes the values of one type in a row group.
 type dictionaryBuilder struct {
+	// entries has the values. Its table finds only text, and numbers finds the rest.
 	entries  column.Interner
+	numbers  numberTable
 	codes    []int32 // of the rows that have a value
 	levels   []byte  // of every row
 	pageEnds []int   // in codes
@@ -59,6 +61,9 @@ func (d *dictionaryBuilder) looksUnique(inputs []input, group *groupPlan, t leaf
 // build codes a group, or reports false as soon as the dictionary is too large.
 func (d *dictionaryBuilder) build(inputs []input, group *groupPlan, t leafType) bool {
 	d.entries.Reset()
+	if !t.kind().IsText() {
+		d.numbers.reset()
+	}
 	d.chunks++
 	d.codes, d.levels = column.Resize(d.codes, group.rows)[:0], column.Resize(d.levels, group.rows)
 	d.pageEnds, d.remaps = d.pageEnds[:0], d.remaps[:0]
@@ -83,10 +88,48 @@ func (d *dictionaryBuilder) build(inputs []input, group *groupPlan, t leafType) 
 	return true
 }
 
+func (d *dictionaryBuilder) intern(v column.Value) int32 {
+	if v.Kind().IsText() {
+		return int32(d.entries.Intern(v))
+	}
+	var code [1]int32
+	return d.numbers.appendCodes(code[:0], &d.entries.Values, []uint64{v.Word()}, v.Kind())[0]
+}
+
+// numberTable finds the codes of numbers of one kind. It spares them the Interner's tests of kind, which were a tenth of ingest.
+type numberTable struct {
+	// slots holds code+1. It has room for a page more than a dictionary may hold, which is when that is checked.
+	slots [1 << 17]uint32
+}
+
+func (t *numberTable) reset() { clear(t.slots[:]) }
+
+func (t *numberTable) appendCodes(codes []int32, entries *column.Vector, words []uint64, kind column.Kind) []int32 {
+	known := entries.Words
+	for _, word := range words {
+		at := (word ^ word>>32) * 0x9e3779b97f4a7c15 >> 47
+		for t.slots[at] != 0 && known[t.slots[at]-1] != word {
+			at = (at + 1) % uint64(len(t.slots))
+		}
+		if t.slots[at] == 0 {
+			known = append(known, word)
+			t.slots[at] = uint32(len(known))
+		}
+		codes = append(codes, int32(t.slots[at]-1))
+	}
+	entries.Kind, entries.Words = kind, known
+	return codes
+}
+
 func (d *dictionaryBuilder) addFlat(values *typedValues, start int, levels []byte, t leafType) {
+	if values.types == nil && !t.kind().IsText() {
+		d.codes = d.numbers.appendCodes(d.codes, &d.entries.Values, values.Words[start:][:len(levels)], t.kind())
+		copy(levels, allPresent)
+		return
+	}
 	for i := range levels {
 		if values.typeAt(start+i) == t {
-			d.codes, levels[i] = append(d.codes, int32(d.entries.Intern(values.At(start+i)))), 1
+			d.codes, levels[i] = append(d.codes, d.intern(values.At(start+i))), 1
 		}
 	}
 }
@@ -99,10 +142,22 @@ func (d *dictionaryBuilder) addCoded(values *typedValues, from []uint16, levels 
 		values.remap, values.remapChunk = d.remaps[start:], d.chunks
 	}
 	remap, codes, levels := values.remap, d.codes, levels[:len(from)]
+	if values.types == nil {
+		copy(levels, allPresent)
+		added := codes[len(codes):][:len(from)]
+		for i, old := range from {
+			if remap[old] == unmapped {
+				remap[old] = 1 + d.intern(values.At(int(old)))
+			}
+			added[i] = remap[old] - 1
+		}
+		d.codes = codes[:len(codes)+len(from)]
+		return
+	}
 	for i, old := range from {
 		if remap[old] == unmapped {
 			if remap[old] = otherType; values.typeAt(int(old)) == t {
-				remap[old] = 1 + int32(d.entries.Intern(values.At(int(old))))
+				remap[old] = 1 + d.intern(values.At(int(old)))
 			}
 		}
 		if code := remap[old]; code != otherType {

@@ -8,6 +8,9 @@ import (
 	"github.com/weirdb/weir/internal/query/column"
 )
 
+// compressionRetry is how many pages later compression is tried again, after it did not pay.
+const compressionRetry = 8
+
 // encodedLeaf is a column that is not yet placed in a file.
 type encodedLeaf struct {
 	typ    leafType
@@ -32,6 +35,8 @@ type fieldEncoder struct {
 	field    int
 	timeUnit int64
 	inputs   []input // by batch
+	// incompressible counts the chunk's latest pages that are stored as they are.
+	incompressible int
 
 	pages      pageEncoder
 	dictionary dictionaryBuilder
@@ -73,7 +78,9 @@ func encodeField(field int, parts []fieldPart, layout *planner, timeUnit int64) 
 }
 
 func (e *fieldEncoder) encodeChunk(group *groupPlan, t leafType) (c encodedChunk, err error) {
+	e.incompressible = 0
 	coded := e.tryDictionary(group, t)
+	e.incompressible = 0
 	e.pages.reset()
 	e.filters, c.pages = e.filters[:0], make([]page, len(group.pages))
 	if coded {
@@ -130,7 +137,10 @@ func (e *fieldEncoder) writePlain(plan *pagePlan, t leafType, all *extremes) (pa
 	all.add(bounds)
 	e.pages.flushNulls()
 	// Most queries read times, which are small already and take twice as long to decode if compressed.
-	p := e.pages.plainPage(dense, levels, e.field != timeField)
+	p := e.pages.plainPage(dense, levels, e.field != timeField && e.incompressible%compressionRetry == 0)
+	if e.incompressible++; p.rawLength > 0 {
+		e.incompressible = 0
+	}
 	filter, err := e.filter.of(e.field, t, dense)
 	p.min, p.max, p.filter = least, greatest, e.keepFilter(filter)
 	return p, err

@@ -27,6 +27,7 @@ type FilterBuilder struct {
 	distinct []uint64
 	slots    []uint64 // open-addressed; zero is free
 	hasZero  bool
+	words    column.RecentWords
 	filter   bloom.SplitBlockFilter
 }
 
@@ -44,8 +45,16 @@ func (b *FilterBuilder) of(field int, t leafType, v *column.Vector) ([]byte, err
 
 func (b *FilterBuilder) ofValues(v *column.Vector) []byte {
 	b.reset()
+	b.words.Reset()
 	for i := range v.Len() {
-		if b.pending = column.AppendIndexHashes(b.pending, v.At(i)); len(b.pending) >= pendingLimit {
+		if v.All(column.Int) {
+			b.pending = append(b.pending, column.HashWord(column.Int, v.Words[i]))
+		} else if v.Dict == nil {
+			b.pending = b.words.Append(b.pending, v, i)
+		} else {
+			b.pending = column.AppendIndexHashes(b.pending, v.At(i))
+		}
+		if len(b.pending) >= pendingLimit {
 			b.deduplicate()
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/simd"
 )
 
 // typeSet is a set of leaf types.
@@ -35,7 +36,7 @@ func (v *typedValues) typeAt(i int) leafType {
 // classify sorts the values of a flat vector into types. Opaque text counts as binary, valid or not.
 func classify(flat *column.Vector, opaque bool) *typedValues {
 	v := &typedValues{Vector: flat, typ: leafType(flat.Kind)}
-	if flat.Kinds == nil && !flat.Kind.IsText() {
+	if flat.Kinds == nil && (!flat.Kind.IsText() || !opaque && simd.IsASCII(flat.Data)) {
 		v.present = 1 << v.typ
 		return v
 	}
@@ -116,6 +117,11 @@ func gather(dense *column.Vector, levels []byte, inputs []input, runs []run, t l
 			copy(set, allPresent)
 			continue
 		}
+		if in.codes == nil && values.types == nil {
+			words, data = appendTexts(words, data, values.Words[r.start:r.end], values.Data)
+			copy(set, allPresent)
+			continue
+		}
 		for i := range set {
 			at := in.place(int(r.start) + i)
 			if values.typeAt(at) != t {
@@ -130,6 +136,19 @@ func gather(dense *column.Vector, levels []byte, inputs []input, runs []run, t l
 		}
 	}
 	*dense = column.Vector{Kind: t.kind(), Words: words, Data: data}
+}
+
+// appendTexts copies texts, with one move for each stretch of them that lie end to end.
+func appendTexts(words []uint64, data []byte, from []uint64, fromData []byte) ([]uint64, []byte) {
+	var start, end int
+	for _, word := range from {
+		offset, length := int(word>>32), int(uint32(word))
+		if offset != end {
+			data, start, end = append(data, fromData[start:end]...), offset, offset
+		}
+		words, end = append(words, column.TextWord(len(data)+end-start, length)), end+length
+	}
+	return words, append(data, fromData[start:end]...)
 }
 
 var allPresent = slices.Repeat([]byte{1}, column.MaxRows)
