@@ -72,3 +72,24 @@ func Max(to, from []uint8) {
 		to[done] = max(to[done], from[done])
 	}
 }
+
+// SumPowers returns how many bytes are zero, and the sum of 2^(15-b) over those from 1 to 15. All are below 128.
+func SumPowers(ranks []uint8) (zeros, sum uint64) {
+	done := 0
+	if useAVX2 && len(ranks) >= 32 {
+		done = len(ranks) &^ 31
+		var sums [3][4]uint64
+		sumPowersAVX2(&ranks[0], done, &sums)
+		for lane := range 4 {
+			zeros, sum = zeros+sums[0][lane], sum+sums[1][lane]<<8+sums[2][lane]
+		}
+	}
+	const zeroUnit = 1 << 40
+	var both uint64
+	for _, rank := range ranks[done:] {
+		both += powers[rank]
+	}
+	return zeros + both/zeroUnit, sum + both%zeroUnit
+}
+
+var powers = [256]uint64{1 << 40, 1 << 14, 1 << 13, 1 << 12, 1 << 11, 1 << 10, 1 << 9, 1 << 8, 128, 64, 32, 16, 8, 4, 2, 1}

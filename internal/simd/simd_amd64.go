@@ -29,3 +29,6 @@ func mayHoldAVX2(text *byte, n int, word *byte, middle, last int) bool
 
 //go:noescape
 func classifyAVX2(text *[64]byte) (alphanumeric, high uint64)
+
+//go:noescape
+func sumPowersAVX2(ranks *uint8, n int, sums *[3][4]uint64)

@@ -124,3 +124,18 @@ func TestClassify(t *testing.T) {
 		}
 	})
 }
+
+func TestSumPowers(t *testing.T) {
+	inBothForms(t, func(r *rand.Rand, n int) {
+		ranks := random[uint8](r, n, 1+r.Uint64N(128))
+		var sum uint64
+		for _, rank := range ranks {
+			if rank > 0 {
+				sum += 1 << 15 >> rank
+			}
+		}
+		if zeros, got := SumPowers(ranks); got != sum || int(zeros) != bytes.Count(ranks, []byte{0}) {
+			t.Fatalf("%d zeros and %d for %v, AVX2 %v", zeros, got, ranks, useAVX2)
+		}
+	})
+}

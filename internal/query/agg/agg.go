@@ -15,6 +15,7 @@ package agg
 import (
 	"iter"
 	"slices"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/weirdb/weir/internal/codec"
@@ -27,7 +28,7 @@ type States interface {
 	Grow(n int)
 	// Update folds row i of the input into slot in.Slot(i).
 	Update(in *Input)
-	// Merge folds each moved state of from, which has the same type and is only read.
+	// Merge folds each moved state of from, which has the same type and may have other readers.
 	Merge(from States, moves []Move)
 	// Append appends the encoding of one state.
 	Append(dst []byte, slot int) []byte
@@ -138,6 +139,18 @@ func (in *Input) SetArgs(args []*column.Vector, scratch []column.Scratch) {
 			in.Rest = append(in.Rest, flat)
 		}
 	}
+}
+
+// sharing marks a large state that others may point to, and that must be copied before it changes.
+// Most of an answer's sketches are a summary's as they stand, and copying those was most of its cost.
+type sharing struct{ shared uint32 }
+
+// share may run beside other readers.
+func (s *sharing) share() sharing {
+	if atomic.LoadUint32(&s.shared) == 0 {
+		atomic.StoreUint32(&s.shared, 1)
+	}
+	return sharing{1}
 }
 
 const smallColumn = 1 << 14

@@ -78,6 +78,34 @@ func TestSplittingMergingAndEncodingChangeNothing(t *testing.T) {
 	}
 }
 
+func TestAMergedStateAndItsSourceChangeApart(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	for _, fn := range []*Function{Percentile(50), CountDistinct} {
+		for _, n := range []int{100, 2000, 20_000} {
+			values, more := floats(n, r.Float64), floats(n, func() float64 { return 5 + r.Float64() })
+			before, after := fn.Finish(stateOf(fn.State, values, nil), 0), fn.Finish(stateOf(fn.State, slices.Concat(values, more), nil), 0)
+			for change := range 6 {
+				chain := []States{stateOf(fn.State, values, nil), fn.State.New(), fn.State.New()}
+				chain[1].(Packer).Pack()
+				for i, states := range chain[1:] {
+					states.Grow(1)
+					states.Merge(chain[i], []Move{{}})
+				}
+				if changed := chain[change/2]; change%2 == 0 {
+					changed.Update(&Input{Rows: n, Values: column.Of(more...)})
+				} else {
+					changed.Merge(stateOf(fn.State, more, nil), []Move{{}})
+				}
+				for i, states := range chain {
+					if got := fn.Finish(states, 0); i == change/2 && got != after || i != change/2 && got != before {
+						t.Errorf("%s of %d, change %d: state %d gives %v", fn.Name, n, change, i, got)
+					}
+				}
+			}
+		}
+	}
+}
+
 func TestPercentilesAreWithinOnePercent(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	for name, next := range map[string]func() float64{

@@ -104,6 +104,14 @@ func (w *window) merge(o *window, bytes *int64) bool {
 
 // fromTop returns the bin that has the value with this many above it, if the window does.
 func fromTop[Count uint8 | uint32](counts []Count, above uint64) (at int, found bool) {
+	for ; len(counts) >= 8; counts = counts[:len(counts)-8] {
+		c := counts[len(counts)-8:]
+		sum := uint64(c[0]) + uint64(c[1]) + uint64(c[2]) + uint64(c[3]) + uint64(c[4]) + uint64(c[5]) + uint64(c[6]) + uint64(c[7])
+		if above < sum {
+			break
+		}
+		above -= sum
+	}
 	for at = len(counts) - 1; at >= 0; at-- {
 		if above < uint64(counts[at]) {
 			return at, true

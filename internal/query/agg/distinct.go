@@ -31,8 +31,9 @@ var CountDistinct = &Function{Name: "count_distinct", State: Distinct, Finish: f
 // sketch is not used because its small form is approximate, its switch to registers
 // depends on the order of insertion, and it merges a byte at a time.
 type distinct struct {
-	hashes    []uint64 // open-addressed; zero is free
-	n         int
+	hashes []uint64 // open-addressed; zero is free
+	n      int32
+	sharing
 	registers *registers
 	sparse    *sparseRegisters
 }
@@ -69,7 +70,23 @@ func (s *distincts) shrink(d *distinct) {
 	}
 }
 
+// own lets a state be changed.
+func (s *distincts) own(d *distinct) {
+	if d.shared == 0 {
+		return
+	}
+	copied := distinct{hashes: slices.Clone(d.hashes), n: d.n}
+	if d.registers != nil {
+		copied.registers = (*registers)(slices.Clone(d.registers[:]))
+	} else if d.sparse != nil {
+		copied.sparse = new(*d.sparse)
+		copied.sparse.ranks = slices.Clone(d.sparse.ranks)
+	}
+	s.replace(d, copied)
+}
+
 func (s *distincts) add(d *distinct, hash uint64) {
+	s.own(d)
 	if d.sparse != nil && len(d.sparse.ranks) >= maxSparse {
 		s.useRegisters(d)
 	}
@@ -82,7 +99,7 @@ func (s *distincts) add(d *distinct, hash uint64) {
 		s.extra += int64(cap(d.sparse.ranks) - before)
 		return
 	}
-	if 2*d.n >= len(d.hashes) && d.n < exactDistinct {
+	if 2*int(d.n) >= len(d.hashes) && d.n < exactDistinct {
 		s.resize(d, max(4, 2*len(d.hashes)))
 	}
 	hash = max(hash, 1)
@@ -126,8 +143,10 @@ func (d *distinct) members(yield func(uint64) bool) {
 	}
 }
 
+// useRegisters gives a state all its registers, and lets it be changed.
 func (s *distincts) useRegisters(d *distinct) {
 	if d.registers != nil {
+		s.own(d)
 		return
 	}
 	r := new(registers)
@@ -149,6 +168,7 @@ func (d *distinct) mergeInto(r *registers) {
 
 func (s *distincts) Update(in *Input) {
 	if in.Slots == nil && s.states[in.Only].registers != nil && in.Values.All(column.Int) {
+		s.own(&s.states[in.Only])
 		r := s.states[in.Only].registers
 		for _, word := range in.Values.Words {
 			r.add(column.HashWord(column.Int, word))
@@ -165,7 +185,7 @@ func (s *distincts) Update(in *Input) {
 		default:
 			hash = column.HashWord(kind, word)
 		}
-		if d := &s.states[in.Slot(i)]; d.registers != nil {
+		if d := &s.states[in.Slot(i)]; d.registers != nil && d.shared == 0 {
 			d.registers.add(hash)
 		} else {
 			s.add(d, hash)
@@ -177,18 +197,14 @@ func (s *distincts) Merge(from States, moves []Move) {
 	other := from.(*distincts).states
 	for _, m := range moves {
 		d, o := &s.states[m.To], &other[m.From]
-		switch empty := d.bytes() == 0; {
+		switch {
+		case d.bytes() == 0:
+			if s.replace(d, distinct{o.hashes, o.n, o.share(), o.registers, o.sparse}); d.registers != nil {
+				s.shrink(d)
+			}
 		case d.registers != nil:
+			s.own(d)
 			o.mergeInto(d.registers)
-		case empty && o.sparse != nil:
-			copied := *o.sparse
-			copied.ranks = slices.Clone(copied.ranks)
-			s.replace(d, distinct{sparse: &copied})
-		case empty && o.registers != nil:
-			s.replace(d, distinct{registers: (*registers)(slices.Clone(o.registers[:]))})
-			s.shrink(d)
-		case empty:
-			s.replace(d, distinct{hashes: slices.Clone(o.hashes), n: o.n})
 		case o.registers != nil || o.sparse != nil:
 			s.useRegisters(d)
 			o.mergeInto(d.registers)
@@ -209,7 +225,7 @@ func (s *distincts) Append(dst []byte, slot int) []byte {
 		d.mergeInto((*registers)(dst[len(dst)-registerCount:]))
 		return dst
 	}
-	dst = codec.AppendCount(dst, d.n)
+	dst = codec.AppendCount(dst, int(d.n))
 	for hash := range d.members {
 		dst = binary.LittleEndian.AppendUint64(dst, hash)
 	}

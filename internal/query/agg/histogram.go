@@ -37,6 +37,14 @@ func newHistogram(bytes *int64) *histogram {
 	return &histogram{min: math.Inf(1), max: math.Inf(-1)}
 }
 
+func (h *histogram) bytes() int64 {
+	size := int64(unsafe.Sizeof(*h)) + h.positive.bytes() + strayBytes*int64(len(h.strays))
+	if h.negative != nil {
+		size += int64(unsafe.Sizeof(*h.negative)) + h.negative.bytes()
+	}
+	return size
+}
+
 // binOf returns the bin of a number's size, and whether it is negative.
 func binOf(f float64) (side, bin int) {
 	word := math.Float64bits(f)

@@ -44,8 +44,9 @@ func Percentile(p float64) *Function {
 
 // quantile lists its values, or if there are too many, has bins.
 type quantile struct {
-	values []float64
-	bins   *histogram
+	values  []float64
+	bins    *histogram
+	sharing // of bins
 }
 
 func (q *quantile) atRank(rank uint64) float64 {
@@ -85,7 +86,14 @@ func (s *quantiles) add(q *quantile, f float64) {
 	q.bins.add(f, &s.extra)
 }
 
+// useBins gives a state bins that it may change.
 func (s *quantiles) useBins(q *quantile) {
+	if q.shared != 0 {
+		shared := q.bins
+		s.extra -= shared.bytes()
+		*q = quantile{bins: newHistogram(&s.extra)}
+		q.bins.merge(shared, &s.extra)
+	}
 	if q.bins != nil {
 		return
 	}
@@ -106,7 +114,7 @@ func (s *quantiles) Update(in *Input) {
 		if !allFloats {
 			f, ok = in.number(i)
 		}
-		if q := &s.states[in.Slot(i)]; ok && q.bins != nil {
+		if q := &s.states[in.Slot(i)]; ok && q.bins != nil && q.shared == 0 {
 			q.bins.add(f, &s.extra)
 		} else if ok {
 			s.add(q, f)
@@ -118,7 +126,10 @@ func (s *quantiles) Merge(from States, moves []Move) {
 	other := from.(*quantiles).states
 	for _, m := range moves {
 		q, o := &s.states[m.To], &other[m.From]
-		if o.bins != nil {
+		if o.bins != nil && q.bins == nil && len(q.values) == 0 {
+			q.bins, q.sharing, s.extra = o.bins, o.share(), s.extra+o.bins.bytes()
+			continue
+		} else if o.bins != nil {
 			s.useBins(q)
 			q.bins.merge(o.bins, &s.extra)
 		} else if q.bins == nil && len(q.values)+len(o.values) <= exactValues {

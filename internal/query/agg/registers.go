@@ -1,10 +1,13 @@
 package agg
 
 import (
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"slices"
 	"unsafe"
+
+	"github.com/weirdb/weir/internal/simd"
 )
 
 const (
@@ -32,13 +35,10 @@ func (r *registers) add(hash uint64) {
 // Its correction for saturated registers is left out: that takes about 2^60 values.
 // Registers that are not among ranks are zero.
 func estimate(ranks []uint8) float64 {
-	var tallies [64]int
-	tallyRanks(&tallies, ranks)
-	z := 0.0
-	for rank := maxRank; rank >= 1; rank-- {
-		z = (z + float64(tallies[rank])) / 2
-	}
-	power, weight := float64(tallies[0]+registerCount-len(ranks))/registerCount, 1.0
+	const summedRanks = 15
+	zeros, sum := simd.SumPowers(ranks)
+	z := float64(sum)/(1<<summedRanks) + math.Ldexp(float64(sumHighRanks(ranks)), -maxRank)
+	power, weight := float64(int(zeros)+registerCount-len(ranks))/registerCount, 1.0
 	sigma := power
 	for previous := -1.0; sigma != previous; weight *= 2 {
 		power *= power
@@ -47,21 +47,20 @@ func estimate(ranks []uint8) float64 {
 	return registerCount * registerCount / (2 * math.Ln2) / (z + registerCount*sigma)
 }
 
-func tallyRanks(tallies *[64]int, ranks []uint8) {
-	// Four tallies, so that equal neighbours do not wait on one counter.
-	var parts [4][64]uint16
-	for ; len(ranks) >= 4; ranks = ranks[4:] {
-		parts[0][ranks[0]&63]++
-		parts[1][ranks[1]&63]++
-		parts[2][ranks[2]&63]++
-		parts[3][ranks[3]&63]++
+// sumHighRanks adds up 2^(maxRank-rank) over the ranks from 16 on, which are few.
+func sumHighRanks(ranks []uint8) (sum uint64) {
+	le := binary.LittleEndian
+	for ; len(ranks) > 0; ranks = ranks[min(32, len(ranks)):] {
+		if len(ranks) >= 32 && (le.Uint64(ranks)|le.Uint64(ranks[8:])|le.Uint64(ranks[16:])|le.Uint64(ranks[24:]))&0xf0f0f0f0f0f0f0f0 == 0 {
+			continue
+		}
+		for _, rank := range ranks[:min(32, len(ranks))] {
+			if rank >= 16 {
+				sum += 1 << (maxRank - rank)
+			}
+		}
 	}
-	for _, rank := range ranks {
-		parts[0][rank&63]++
-	}
-	for rank := range tallies {
-		tallies[rank] = int(parts[0][rank] + parts[1][rank] + parts[2][rank] + parts[3][rank])
-	}
+	return sum
 }
 
 // sparseRegisters keeps only those that are not zero.
