@@ -1,6 +1,7 @@
 // Package wait has the two ways in which loops rest: for a time, and until they are woken.
+// It also has Work, with which whatever closes waits for its callers.
 //
-// Invariant: no wait outlasts its context.
+// Invariant: no rest outlasts its context.
 package wait
 
 import (

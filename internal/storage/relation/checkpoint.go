@@ -51,10 +51,7 @@ func (s *Store) noteLogged(object *wal.Commit) {
 		s.backlog.since = time.Now()
 	}
 	if s.backlog.isLarge() {
-		select {
-		case s.wake <- struct{}{}:
-		default:
-		}
+		s.wake.Signal()
 	}
 }
 
@@ -200,7 +197,7 @@ func (s *Store) runBackground() {
 		select {
 		case <-wake:
 		case <-ticker.C:
-		case <-s.closing:
+		case <-s.working.Closing():
 			return
 		}
 		err := s.maintenance.with(s.life, s.maintain)

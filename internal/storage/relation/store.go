@@ -14,6 +14,7 @@ import (
 	"github.com/weirdb/weir/internal/storage/kv"
 	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/wal"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 // Store is safe for concurrent use.
@@ -25,9 +26,8 @@ type Store struct {
 
 	life    context.Context // ends when all I/O must stop
 	kill    context.CancelFunc
-	closing chan struct{}  // closed, under mu, when no new work may start
-	working sync.WaitGroup // running writes and the background loop
-	wake    chan struct{}
+	working *wait.Work // running writes and the background loop
+	wake    wait.Wakeup
 
 	maintenance turn // held by a checkpoint or a collection
 	writing     turn // held while a commit is prepared
@@ -87,7 +87,7 @@ func Open(ctx context.Context, objects objstore.Store, options Options) (*Store,
 		return nil, fmt.Errorf("open the SQL tables: %w", err)
 	}
 	s := &Store{
-		options: options, objects: objects, data: data, closing: make(chan struct{}), wake: make(chan struct{}, 1),
+		options: options, objects: objects, data: data, working: wait.NewWork(), wake: wait.NewWakeup(),
 		maintenance: make(turn, 1), writing: make(turn, 1), applying: make(turn, 1), logObjects: map[uint64]logObject{},
 	}
 	s.life, s.kill = context.WithCancel(context.WithoutCancel(ctx))
@@ -172,7 +172,7 @@ func (s *Store) Stats() Stats {
 // Close waits for running writes and takes a checkpoint, leaving nothing to replay for the tables.
 // The store is closed even if that fails, and the log then still holds every commit.
 func (s *Store) Close(ctx context.Context) error {
-	if !s.beginClosing() {
+	if !s.working.Close() {
 		return nil
 	}
 	defer s.shutDown()
@@ -190,7 +190,7 @@ func (s *Store) Confirm(ctx context.Context) error { return s.data.Confirm(ctx) 
 // Abandon stops as a crash would. Nothing is written after it returns. Like Close, it waits for the follower's visit.
 func (s *Store) Abandon() {
 	s.kill()
-	first := s.beginClosing()
+	first := s.working.Close()
 	if s.working.Wait(); first {
 		s.shutDown()
 	}
@@ -211,31 +211,10 @@ func (s *Store) shutDown() {
 	}
 }
 
-func (s *Store) beginClosing() (first bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if first = !s.isClosing(); first {
-		close(s.closing)
-	}
-	return first
-}
-
-func (s *Store) isClosing() bool {
-	select {
-	case <-s.closing:
-		return true
-	default:
-		return false
-	}
-}
-
 // enter admits a call that may write. On success the caller must call s.working.Done.
 func (s *Store) enter() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.isClosing() {
+	if !s.working.Begin() {
 		return ErrClosed
 	}
-	s.working.Add(1)
 	return nil
 }

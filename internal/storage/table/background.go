@@ -67,14 +67,14 @@ func (s *Store) runBackground() {
 	defer ticker.Stop()
 	for {
 		for i := range jobs {
-			if s.isClosing() || errors.Is(s.runJob(&jobs[i]), ErrFenced) {
+			if s.working.IsClosing() || errors.Is(s.runJob(&jobs[i]), ErrFenced) {
 				return
 			}
 		}
 		select {
 		case <-s.wake:
 		case <-ticker.C:
-		case <-s.closing:
+		case <-s.working.Closing():
 			return
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/weirdb/weir/internal/storage/manifest"
 	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/wal"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 // maxPreloadedIndexes bounds what loading them adds to a start, at under a millisecond each from a local disk.
@@ -26,7 +27,7 @@ func Open(ctx context.Context, root objstore.Store, options Options) (*Store, er
 		objects:     objstore.WithPrefix(root, FolderOf(options.Shard)),
 		cache:       options.Cache,
 		series:      activeSeries{recovered: make(chan struct{})},
-		closing:     make(chan struct{}),
+		working:     wait.NewWork(),
 		wake:        make(chan struct{}, 1),
 		maintenance: make(chan struct{}, 1),
 		collector:   collector{garbage: map[string]segmentReader{}},

@@ -34,7 +34,7 @@ func (s *Store) reserve(ctx context.Context, size int64) error {
 		case <-changed:
 		case <-deadline.C:
 			return s.noRoom()
-		case <-s.closing:
+		case <-s.working.Closing():
 			return ErrClosed
 		case <-ctx.Done():
 			return ctx.Err()

@@ -138,7 +138,7 @@ func (s *Store) recoverSeries(ctx context.Context, snapshot *Snapshot) {
 	found := seriesSet{hour: hourOf(now.UnixNano())}
 	for _, file := range snapshot.view.catalog.segments {
 		reader, ok := file.reader.(*series.Segment)
-		if !ok || s.isClosing() {
+		if !ok || s.working.IsClosing() {
 			continue
 		}
 		err := reader.EachSeries(ctx, (found.hour-activeHours)*int64(time.Hour), func(source, key string, latest int64) {

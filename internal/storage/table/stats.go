@@ -85,7 +85,7 @@ func (s *Store) noteFailure(counter *int64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	*counter++
-	if s.fenced == nil && errors.Is(err, ErrFenced) {
-		s.fenced = ErrFenced
+	if errors.Is(err, ErrFenced) {
+		s.fenced.Store(true)
 	}
 }

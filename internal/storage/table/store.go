@@ -10,6 +10,7 @@ import (
 	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/segment"
 	"github.com/weirdb/weir/internal/storage/wal"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 // Store is one shard's event tables. It is safe for concurrent use.
@@ -24,10 +25,10 @@ type Store struct {
 
 	life    context.Context // ends when all I/O must stop
 	kill    context.CancelFunc
-	closing chan struct{}  // closed, under mu, when no new work may start
-	working sync.WaitGroup // running calls and the background loop
-	wake    chan struct{}  // prompts the background loop
-	claimed atomic.Bool    // the epoch is won and the log is fenced
+	working *wait.Work    // running calls and the background loop
+	wake    chan struct{} // prompts the background loop
+	claimed atomic.Bool   // the epoch is won and the log is fenced
+	fenced  atomic.Bool   // a write has met a newer writer
 
 	// Holding maintenance, by sending to it, gives the use of the fields below.
 	maintenance chan struct{}
@@ -55,7 +56,6 @@ type Store struct {
 	roomChanged chan struct{} // non-nil while a write waits for room
 	committed   chan struct{}
 	sealFailure error // of the last attempt
-	fenced      error
 	counters    Counters
 }
 
@@ -71,9 +71,10 @@ func (s *Store) Confirm(ctx context.Context) error { return s.manifests.Confirm(
 
 // Fenced returns ErrFenced if a write has met a newer writer. It makes no request.
 func (s *Store) Fenced() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.fenced
+	if s.fenced.Load() {
+		return ErrFenced
+	}
+	return nil
 }
 
 // Committed returns a channel that is closed at the next commit. Call it before
@@ -87,7 +88,7 @@ func (s *Store) Committed() <-chan struct{} {
 // Close waits for running writes and seals the head, leaving no rows to replay.
 // The store is closed even if that fails, and the log then still holds them.
 func (s *Store) Close(ctx context.Context) error {
-	if !s.beginClosing() {
+	if !s.working.Close() {
 		return nil
 	}
 	defer s.kill()
@@ -109,40 +110,20 @@ func (s *Store) Close(ctx context.Context) error {
 // Abandon stops at once, as a crash would. Nothing is written after it returns.
 func (s *Store) Abandon() {
 	s.kill()
-	s.beginClosing()
+	s.working.Close()
 	s.working.Wait()
-}
-
-func (s *Store) beginClosing() (first bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if first = !s.isClosing(); first {
-		close(s.closing)
-	}
-	return first
-}
-
-func (s *Store) isClosing() bool {
-	select {
-	case <-s.closing:
-		return true
-	default:
-		return false
-	}
 }
 
 // enter admits a call that may write. On success the caller must call s.working.Done.
 func (s *Store) enter() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.isClosing() {
+	if !s.working.Begin() {
 		return ErrClosed
 	}
-	if s.fenced != nil {
-		return s.fenced
+	err := s.Fenced()
+	if err != nil {
+		s.working.Done()
 	}
-	s.working.Add(1)
-	return nil
+	return err
 }
 
 func (s *Store) currentView() view {
