@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirdb/weir/internal/cluster/gather"
 	"github.com/weirdb/weir/internal/cluster/peer"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 const (
@@ -55,13 +56,13 @@ func (db *DB) serveFollow(ctx context.Context, r followRequest) (reply followRep
 	if raise(&db.released, r.Release) {
 		db.Store.HoldMoved()
 	}
-	for wait := r.Await != 0; ; wait = false {
+	for patient := r.Await != 0; ; patient = false {
 		committed, snapshot := db.Store.Committed(), db.Store.Snapshot()
 		reply.Seq = snapshot.Seq()
 		if deletes, _ := snapshot.DeletesAfter(db.released.Load()); len(deletes) > 0 {
 			reply.Delete = deletes[0].Seq
 		}
-		if snapshot.Release(); !wait || reply.Seq > r.Await {
+		if snapshot.Release(); !patient || reply.Seq > r.Await {
 			return reply, nil
 		}
 		select {
@@ -139,16 +140,9 @@ func (f *followers) start(ctx context.Context) {
 			if round%dropHoldersEvery == dropHoldersEvery-1 {
 				f.db.dropOthersHolders(ctx, next)
 			}
-			pause(ctx, followEvery)
+			wait.For(ctx, followEvery)
 		}
 	})
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }
 
 // follower follows one shard.
@@ -165,9 +159,9 @@ type follower struct {
 func (f *follower) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		if viewed, err := f.step(ctx, true); viewed && err == nil {
-			pause(ctx, followGap)
+			wait.For(ctx, followGap)
 		} else {
-			pause(ctx, followEvery)
+			wait.For(ctx, followEvery)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/storage/relation"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 const (
@@ -170,9 +171,7 @@ func (j *job) run(ctx context.Context) {
 		}
 		kind := string(j.object.Kind)
 		j.engine.options.Logger.Warn("a "+kind+" stopped, and will try again", kind, j.object.Name, "in", pause, "error", err)
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return
 		}
 	}

@@ -26,6 +26,7 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/internal/storage/objstore"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 var (
@@ -60,7 +61,7 @@ type Log struct {
 	mu      sync.Mutex
 	queue   []*Pending // one for each waiting caller
 	driving bool
-	arrived chan struct{}
+	arrived wait.Wakeup
 
 	// Holding the turn, by sending to it, gives the use of the fields below.
 	turn    chan struct{}
@@ -96,7 +97,7 @@ func (p *Pending) answer(err error) {
 // New returns a log that has read nothing yet. Cancelling life stops its writes.
 func New(life context.Context, config Config) *Log {
 	return &Log{
-		config: config, life: life, arrived: make(chan struct{}, 1), turn: make(chan struct{}, 1),
+		config: config, life: life, arrived: wait.NewWakeup(), turn: make(chan struct{}, 1),
 		last: config.After, refusal: errUnclaimed, pace: pacer{Pace: objstore.PaceOf(config.Store)},
 	}
 }
@@ -114,10 +115,7 @@ func (l *Log) Submit(after *Pending, records ...Record) *Pending {
 		l.driving = true
 		go l.drive()
 	}
-	select {
-	case l.arrived <- struct{}{}:
-	default:
-	}
+	l.arrived.Signal()
 	return p
 }
 
@@ -171,7 +169,7 @@ func (l *Log) drive() {
 			continue
 		default:
 		}
-		group, wait, idle := l.takeGroup(stored != nil)
+		group, delay, idle := l.takeGroup(stored != nil)
 		if idle {
 			return
 		} else if len(group) > 0 {
@@ -179,8 +177,8 @@ func (l *Log) drive() {
 			continue
 		}
 		var due <-chan time.Time
-		if wait > 0 {
-			due = time.After(wait)
+		if delay > 0 {
+			due = time.After(delay)
 		}
 		select {
 		case <-stored:
@@ -191,7 +189,7 @@ func (l *Log) drive() {
 }
 
 // takeGroup returns the front of the queue if it is due. Otherwise it says when it will be, if time alone does that.
-func (l *Log) takeGroup(uploading bool) (group []*Pending, wait time.Duration, idle bool) {
+func (l *Log) takeGroup(uploading bool) (group []*Pending, delay time.Duration, idle bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.queue) == 0 {
@@ -206,8 +204,8 @@ func (l *Log) takeGroup(uploading bool) (group []*Pending, wait time.Duration, i
 		count, size, records = count+1, size+p.bytes, records+len(p.records)
 	}
 	if !l.unsettled.Load() && l.refusal == nil {
-		if due, wait := l.pace.admit(len(l.flights), count < len(l.queue) || size >= l.pace.FullBytes); !due {
-			return nil, wait, false
+		if due, delay := l.pace.admit(len(l.flights), count < len(l.queue) || size >= l.pace.FullBytes); !due {
+			return nil, delay, false
 		}
 	}
 	group = slices.Clone(l.queue[:count])

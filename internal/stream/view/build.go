@@ -13,6 +13,7 @@ import (
 	"github.com/weirdb/weir/internal/query/plan"
 	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/relation"
+	"github.com/weirdb/weir/internal/wait"
 	"github.com/weirdb/weir/internal/warehouse/driver"
 )
 
@@ -94,9 +95,7 @@ func (r *Runtime) revive(v *view) {
 			return
 		}
 		r.setPhase(v, Restarting, err)
-		select {
-		case <-time.After(pause):
-		case <-v.life.Done():
+		if !wait.For(v.life, pause) {
 			return
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/internal/storage/relation"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 // How long one view may hold the stepper while it is being dropped, and while the database opens or closes.
@@ -75,12 +76,7 @@ func (r *Runtime) watchSteps(patience time.Duration, overdue func(*occupant)) (e
 	watch, stop := context.WithCancel(r.life)
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		for {
-			select {
-			case <-time.After(patience / 4):
-			case <-watch.Done():
-				return
-			}
+		for wait.For(watch, patience/4) {
 			if o := r.occupant.Load(); o != nil && time.Since(o.since) > patience {
 				overdue(o)
 			}
