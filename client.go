@@ -76,10 +76,7 @@ func (c *client) CopyIn(_ context.Context, columns []types.Column, _ sql.Options
 	if !c.source.IsValid() {
 		return types.Errorf(types.FeatureNotSupported, "there is no standard input to copy from; use Insert")
 	}
-	batch, size := &column.Changes{}, 0
-	for range columns {
-		batch.Vectors = append(batch.Vectors, new(column.Vector))
-	}
+	batch, size := column.NewChanges(len(columns)), 0
 	for at := range c.source.Len() {
 		row := c.source.Index(at)
 		if c.fields == nil && row.Len() != len(columns) {
@@ -98,10 +95,8 @@ func (c *client) CopyIn(_ context.Context, columns []types.Column, _ sql.Options
 		} else if err := emit(&column.Changes{Rows: batch.Rows, Vectors: slices.Clone(batch.Vectors)}); err != nil {
 			return err
 		}
-		batch.Rows, size = 0, 0
-		for _, v := range batch.Vectors {
-			v.Reset()
-		}
+		batch.Reset()
+		size = 0
 	}
 	return nil
 }

@@ -129,16 +129,11 @@ func (t *table) produce(c *Catalog, emit func(*column.Changes) error) (err error
 	if t.rows == nil {
 		return nil
 	}
-	batch := &column.Changes{}
-	for range t.columns {
-		batch.Vectors = append(batch.Vectors, new(column.Vector))
-	}
+	batch := column.NewChanges(len(t.columns))
 	failure := t.rows(c, func(r row) {
 		if err == nil && batch.Rows == column.MaxRows {
-			err, batch.Rows = emit(batch), 0
-			for _, v := range batch.Vectors {
-				v.Reset()
-			}
+			err = emit(batch)
+			batch.Reset()
 		}
 		if err == nil {
 			err = t.add(batch, r)

@@ -169,19 +169,13 @@ func (d *dqlRows) typeOf(values *column.Vector) types.Type {
 }
 
 func (d *dqlRows) produce(ctx context.Context, emit func(*column.Changes) error) error {
-	batch := &column.Changes{}
-	for range d.columns {
-		batch.Vectors = append(batch.Vectors, new(column.Vector))
-	}
+	batch := column.NewChanges(len(d.columns))
 	flush := func() error {
 		if err := ctx.Err(); err != nil || batch.Rows == 0 {
 			return err
 		}
 		err := emit(batch)
-		for _, v := range batch.Vectors {
-			v.Reset()
-		}
-		batch.Rows = 0
+		batch.Reset()
 		return err
 	}
 	var scratch expr.Scratch

@@ -175,13 +175,12 @@ func (x *execution) answer(columns []types.Column, rows [][]column.Value) error 
 
 func emitRows(rows [][]column.Value, emit flow.Emit) error {
 	for part := range slices.Chunk(rows, column.MaxRows) {
-		changes := &column.Changes{Rows: len(part)}
-		for i := range part[0] {
-			v := new(column.Vector)
+		changes := column.NewChanges(len(part[0]))
+		changes.Rows = len(part)
+		for i, v := range changes.Vectors {
 			for _, row := range part {
 				v.Append(row[i])
 			}
-			changes.Vectors = append(changes.Vectors, v)
 		}
 		if err := emit(changes); err != nil {
 			return err

@@ -10,6 +10,23 @@ type Changes struct {
 	Weights []int64 // nil if all are 1
 }
 
+// NewChanges returns this many empty columns, for a caller that appends to each and counts the rows.
+func NewChanges(width int) *Changes {
+	c, vectors := &Changes{Vectors: make([]*Vector, width)}, make([]Vector, width)
+	for i := range vectors {
+		c.Vectors[i] = &vectors[i]
+	}
+	return c
+}
+
+// Reset empties what NewChanges returned, keeping the buffers of its vectors.
+func (c *Changes) Reset() {
+	c.Rows, c.Weights = 0, nil
+	for _, v := range c.Vectors {
+		v.Reset()
+	}
+}
+
 // Weight returns the weight of a row.
 func (c *Changes) Weight(row int) int64 {
 	if c.Weights == nil {

@@ -162,11 +162,7 @@ func number(text string) (typed, error) {
 
 func appendRow(values *plan.Values, row []column.Value) {
 	if n := len(values.Batches); n == 0 || values.Batches[n-1].Rows == column.MaxRows {
-		vectors := make([]*column.Vector, len(row))
-		for i := range vectors {
-			vectors[i] = new(column.Vector)
-		}
-		values.Batches = append(values.Batches, &column.Changes{Vectors: vectors})
+		values.Batches = append(values.Batches, column.NewChanges(len(row)))
 	}
 	batch := values.Batches[len(values.Batches)-1]
 	batch.Rows++

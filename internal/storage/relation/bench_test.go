@@ -32,7 +32,7 @@ func openOnDisk(b *testing.B, width int, keyed bool) *Store {
 }
 
 func sample(shape []int, n int) *column.Changes {
-	rows := newBatch(len(shape))
+	rows := column.NewChanges(len(shape))
 	for ; rows.Rows < n; rows.Rows++ {
 		for i, size := range shape {
 			value := column.IntValue(rand.Int64N(1 << (12 * (i%4 + 1))))

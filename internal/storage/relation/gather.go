@@ -26,18 +26,10 @@ type gatherer struct {
 
 func newGatherer(ctx context.Context, t *tableView, columns []int, visit func(*column.Changes) error) *gatherer {
 	g := &gatherer{ctx: ctx, table: t.id, columns: columns, visit: visit}
-	if g.batch = newBatch(len(columns)); t.Keyed && len(columns) > 0 {
+	if g.batch = column.NewChanges(len(columns)); t.Keyed && len(columns) > 0 {
 		g.values = make([]column.Value, slices.Max(columns)+1)
 	}
 	return g
-}
-
-func newBatch(width int) *column.Changes {
-	batch, vectors := &column.Changes{Vectors: make([]*column.Vector, width)}, make([]column.Vector, width)
-	for i := range vectors {
-		batch.Vectors[i] = &vectors[i]
-	}
-	return batch
 }
 
 // addRecord adds a stored row of a keyed table, and returns its serial number.
@@ -106,7 +98,7 @@ func (g *gatherer) flush() error {
 	}
 	err := g.visit(g.batch)
 	if g.keep {
-		g.batch = newBatch(len(g.columns))
+		g.batch = column.NewChanges(len(g.columns))
 	}
 	for _, v := range g.batch.Vectors {
 		v.Reset()

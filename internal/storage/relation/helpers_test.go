@@ -59,7 +59,7 @@ func insert(tx *Tx, table uint64, first int64, count int) error {
 	if isKeyed(table) {
 		keys = new(column.Vector)
 	}
-	rows := newBatch(2)
+	rows := column.NewChanges(2)
 	for n := first; n < first+int64(count); n++ {
 		rows.Vectors[0].Append(column.IntValue(n))
 		rows.Vectors[1].Append(textOf(n))

@@ -92,7 +92,7 @@ func (e *edit) foldTail(ctx context.Context, id uint64) error {
 func (e *edit) rewrite(ctx context.Context, id uint64, old ...*chunk) error {
 	joined := &chunk{first: old[0].first, last: old[len(old)-1].last}
 	columns := allColumns(len(old[0].columns))
-	batch := newBatch(len(columns))
+	batch := column.NewChanges(len(columns))
 	for _, c := range old {
 		live := c.liveRows(nil, nil)
 		rows, err := e.base.readChunk(ctx, id, c, columns, live)

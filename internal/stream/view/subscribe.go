@@ -152,10 +152,8 @@ func (s *subscriber) sendNetted(commit commitChanges) error {
 	entries := state.Consolidate(commit.entries)
 	slices.SortStableFunc(entries, func(a, b state.Entry) int { return int(a.Weight>>63 - b.Weight>>63) })
 	for part := range slices.Chunk(entries, column.MaxRows) {
-		changes := &column.Changes{Rows: len(part)}
-		for range commit.width {
-			changes.Vectors = append(changes.Vectors, new(column.Vector))
-		}
+		changes := column.NewChanges(commit.width)
+		changes.Rows = len(part)
 		for _, e := range part {
 			column.ReadRow(e.Bytes, changes.Vectors)
 			changes.Weights = append(changes.Weights, e.Weight)
