@@ -25,6 +25,19 @@ func (r Range) Empty() bool { return r.Start >= r.End }
 // Intersect returns the times in both ranges.
 func (r Range) Intersect(o Range) Range { return Range{max(r.Start, o.Start), min(r.End, o.End)} }
 
+// Hull returns the smallest range that holds the times of both, which is the zero Range if there are none.
+func (r Range) Hull(o Range) Range {
+	switch {
+	case r.Empty() && o.Empty():
+		return Range{}
+	case r.Empty():
+		return o
+	case o.Empty():
+		return r
+	}
+	return Range{min(r.Start, o.Start), max(r.End, o.End)}
+}
+
 // RoundOut widens r to multiples of width.
 func (r Range) RoundOut(width int64) Range {
 	return Range{Floor(r.Start, width), Ceil(r.End, width)}

@@ -159,10 +159,8 @@ func (r *Run) Estimate(ctx context.Context, n *plan.Scan, piece *Piece, visit fu
 
 // Extent returns the smallest range that holds the rows that a scan may read at these times.
 func (r *Run) Extent(ctx context.Context, n *plan.Scan, times column.Ranges) (column.Range, error) {
-	extent := column.Range{Start: column.MaxTime, End: column.MinTime}
-	err := r.Estimate(ctx, n, &Piece{Times: times}, func(s Stretch) {
-		extent = column.Range{Start: min(extent.Start, s.Times.Start), End: max(extent.End, s.Times.End)}
-	})
+	var extent column.Range
+	err := r.Estimate(ctx, n, &Piece{Times: times}, func(s Stretch) { extent = extent.Hull(s.Times) })
 	if extent.Empty() {
 		return column.Range{}, err
 	}

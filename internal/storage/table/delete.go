@@ -33,16 +33,7 @@ type tally struct {
 	times column.Range
 }
 
-func (t *tally) cover(r column.Range) {
-	if t.times.Empty() {
-		t.times = column.Range{}
-		if !r.Empty() {
-			t.times = r
-		}
-	} else if !r.Empty() {
-		t.times = column.Range{Start: min(t.times.Start, r.Start), End: max(t.times.End, r.End)}
-	}
-}
+func (t *tally) cover(r column.Range) { t.times = t.times.Hull(r) }
 
 // Count returns how many rows Delete would remove now.
 func (s *Store) Count(ctx context.Context, id ID, c Condition) (int64, error) {

@@ -56,14 +56,14 @@ func (s *Snapshot) Removed(ctx context.Context, id ID, from, to uint64, sel colu
 	}
 	pending := s.view.pendingDeletes()
 	removing := s.store.maskOf(id, pending, from, to).sparingExpired()
-	var reach tally
+	var reach column.Range
 	for _, d := range removing.deletes {
-		reach.cover(d.Times)
+		reach = reach.Hull(d.Times)
 	}
-	if reach.times.Empty() {
+	if reach.Empty() {
 		return nil, nil
 	}
-	sel.Times = sel.Times.Subtract(column.Ranges{{Start: math.MinInt64, End: reach.times.Start}, {Start: reach.times.End, End: math.MaxInt64}})
+	sel.Times = sel.Times.Subtract(column.Ranges{{Start: math.MinInt64, End: reach.Start}, {Start: reach.End, End: math.MaxInt64}})
 	before, err := s.store.maskOf(id, pending, 0, from).blocks(ctx, s.view, id, sel, from)
 	if err != nil {
 		return nil, err

@@ -52,12 +52,9 @@ func (e extent) mayHold(sel *column.Selection) bool {
 	return e.maxSeq > sel.AfterSeq && len(sel.Times.Overlapping(e.times)) > 0
 }
 
-func extentOf(batches []*column.Batch) extent {
-	e := extent{times: batches[0].Bounds().Times()}
+func extentOf(batches []*column.Batch) (e extent) {
 	for _, b := range batches {
-		times := b.Bounds().Times()
-		e.times = column.Range{Start: min(e.times.Start, times.Start), End: max(e.times.End, times.End)}
-		e.maxSeq = max(e.maxSeq, b.MaxSeq)
+		e.times, e.maxSeq = e.times.Hull(b.Bounds().Times()), max(e.maxSeq, b.MaxSeq)
 	}
 	return e
 }
