@@ -176,7 +176,7 @@ func (s *Shard) States(ctx context.Context, a *exec.Ask, account *memory.Account
 		if states.Read(r); r.Close() != nil {
 			return s.malformed(r.Close())
 		}
-		return account.Grow(states.Bytes() + states.Groups.Bytes())
+		return account.Grow(states.BytesWithGroups())
 	})
 	if err == nil && states == nil {
 		return nil, s.malformed(errUnexpected)

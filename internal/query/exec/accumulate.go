@@ -110,7 +110,7 @@ func newAccumulator(by Grouping, into *grid.Grid, held meter, compile func(*expr
 	return a
 }
 
-func (a *accumulator) charge() error { return a.meter.set(a.grid.Bytes() + a.grid.Groups.Bytes()) }
+func (a *accumulator) charge() error { return a.meter.set(a.grid.BytesWithGroups()) }
 
 func (a *accumulator) moveTo(t int64) {
 	if t < a.bucket.Start || t >= a.bucket.End {

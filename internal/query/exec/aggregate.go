@@ -59,7 +59,7 @@ func (r *Run) statesOf(ctx context.Context, n *plan.Aggregate, by Grouping) (*gr
 		return states, r.accumulate(ctx, states, 0, by, func(to sink) error { return r.push(ctx, n.Input, to) })
 	}
 	states := start.States
-	held := meter{r.Account, states.Bytes() + states.Groups.Bytes()}
+	held := meter{r.Account, states.BytesWithGroups()}
 	scan, onScan := n.Input.(*plan.Scan)
 	if !onScan {
 		err := r.accumulate(ctx, states, held.charged, by, func(to sink) error { return r.push(ctx, n.Input, to) })
@@ -94,8 +94,8 @@ func (r *Run) statesOf(ctx context.Context, n *plan.Aggregate, by Grouping) (*gr
 	}
 	merger.Flush()
 	states.Sort()
-	held.charged += stretches.Bytes() + stretches.Groups.Bytes()
-	return states, held.set(states.Bytes() + states.Groups.Bytes())
+	held.charged += stretches.BytesWithGroups()
+	return states, held.set(states.BytesWithGroups())
 }
 
 // filledBuckets returns the start of every bucket that each group gets, newest first, or nil for only the occupied ones.

@@ -135,7 +135,7 @@ func (r *Run) fetchStates(ctx context.Context, peer Peer, ask *Ask, to sink) err
 	if err != nil {
 		return err
 	}
-	held, worker := meter{r.Account, states.Bytes() + states.Groups.Bytes()}, to.groups.open()
+	held, worker := meter{r.Account, states.BytesWithGroups()}, to.groups.open()
 	worker.grid.Absorb(states)
 	held.release()
 	return worker.charge()
@@ -167,10 +167,10 @@ func (r *Run) statesOfShards(ctx context.Context, n *plan.Aggregate, scan *plan.
 	if r.Pieces, r.Pushdowns = append(alone.Pieces, piece), alone.Pushdowns; err != nil {
 		return nil, err
 	}
-	held := meter{r.Account, own.Bytes() + own.Groups.Bytes() + others.Bytes() + others.Groups.Bytes()}
+	held := meter{r.Account, own.BytesWithGroups() + others.BytesWithGroups()}
 	own.Absorb(others)
 	own.Sort()
-	return own, held.set(own.Bytes() + own.Groups.Bytes())
+	return own, held.set(own.BytesWithGroups())
 }
 
 // AnswerStates is a peer's side of Peer.States. It leaves no state broken.

@@ -214,11 +214,11 @@ func (s *sampler) readWhole(ctx context.Context, tasks []task) error {
 	if len(tasks) == 0 {
 		return ctx.Err()
 	}
-	if err := s.wholeHeld.set(s.whole.Bytes() + s.whole.Groups.Bytes()); err != nil {
+	if err := s.wholeHeld.set(s.whole.BytesWithGroups()); err != nil {
 		return err
 	}
 	err := s.accumulate(ctx, s.whole, s.wholeHeld.charged, s.by, func(to sink) error { return s.read(ctx, s.node, tasks, to) })
-	s.wholeHeld.charged = s.whole.Bytes() + s.whole.Groups.Bytes()
+	s.wholeHeld.charged = s.whole.BytesWithGroups()
 	return err
 }
 
@@ -237,7 +237,7 @@ func (s *sampler) combine(ctx context.Context) error {
 		merger.Add(s.drawn, c, s.whole, stratum.bucket.Start)
 		if err := s.drawnHeld.set(s.drawn.Bytes()); err != nil {
 			return err
-		} else if err := s.wholeHeld.set(s.whole.Bytes() + s.whole.Groups.Bytes()); err != nil {
+		} else if err := s.wholeHeld.set(s.whole.BytesWithGroups()); err != nil {
 			return err
 		}
 	}

@@ -169,7 +169,7 @@ func (s *remoteSample) combine(ctx context.Context, by Grouping) (*grid.Grid, er
 	if err != nil {
 		return nil, err
 	}
-	held := meter{s.Account, all.Bytes() + all.Groups.Bytes()}
+	held := meter{s.Account, all.BytesWithGroups()}
 	s.drawn.States = s.drawn.States[:len(by.States)]
 	merger := grid.NewMerger(s.drawn.Groups, all.Groups, nil)
 	for _, c := range s.drawn.Cells() {
@@ -186,5 +186,5 @@ func (s *remoteSample) combine(ctx context.Context, by Grouping) (*grid.Grid, er
 	}
 	merger.Flush()
 	all.Sort()
-	return all, held.set(all.Bytes() + all.Groups.Bytes())
+	return all, held.set(all.BytesWithGroups())
 }

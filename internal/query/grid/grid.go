@@ -84,6 +84,9 @@ func (g *Grid) Bytes() int64 {
 	return size
 }
 
+// BytesWithGroups is Bytes for the grid that accounts for its groups too.
+func (g *Grid) BytesWithGroups() int64 { return g.Bytes() + g.Groups.Bytes() }
+
 // Cell returns the cell that starts at this time, adding it if it is new.
 func (g *Grid) Cell(start int64) *Cell {
 	sorted := len(g.starts)
@@ -110,11 +113,7 @@ func (g *Grid) Cell(start int64) *Cell {
 }
 
 // Grow makes the states for every slot added so far.
-func (g *Grid) Grow() {
-	for _, states := range g.States {
-		states.Grow(g.slots)
-	}
-}
+func (g *Grid) Grow() { g.Reserve(g.slots) }
 
 // Reserve makes the states for this many slots at once, which spares copying them as they grow.
 func (g *Grid) Reserve(slots int) {
