@@ -19,29 +19,17 @@ func encodeFilter(condition *expr.Expr, index string) ([]byte, error) {
 	if condition == nil {
 		return nil, nil
 	}
-	bound, err := bindIndex(condition, expr.Literal(column.StringValue(index)))
+	// A scan adds the column that names the index, and storage lacks it.
+	bound, err := expr.Rewrite(condition, func(part *expr.Expr) *expr.Expr {
+		if name, _ := part.AsColumn(); name != column.TableName {
+			return nil
+		}
+		return expr.Literal(column.StringValue(index))
+	})
 	if bound = expr.And(bound); bound == nil {
 		return nil, err
 	}
 	return expr.Append(nil, bound), nil
-}
-
-// bindIndex replaces the column that names the index, which a scan adds and storage lacks.
-func bindIndex(e, index *expr.Expr) (_ *expr.Expr, err error) {
-	if !slices.Contains(e.Columns(), column.TableName) {
-		return e, nil
-	}
-	fn, args := e.AsCall()
-	if fn == nil {
-		return index, nil
-	}
-	args = slices.Clone(args)
-	for i := range args {
-		if args[i], err = bindIndex(args[i], index); err != nil {
-			return nil, err
-		}
-	}
-	return expr.Call(fn, args...)
 }
 
 // storedFilter runs a delete's filter for the store, with the evaluator of queries.
