@@ -46,30 +46,6 @@ const (
 	DefaultQueryTimeout = time.Minute
 )
 
-// maxUncountedBytes is set aside, up to half of all memory, for what no share counts: the
-// program itself, the buffers of parsers, seals and scans, and garbage not yet collected.
-const maxUncountedBytes = 128 << 20
-
-// bytesPerReader keeps the buffers of concurrent queries within that.
-const bytesPerReader = 32 << 20
-
-// Shares of the remaining memory, in percent.
-const (
-	headShare    = 15
-	cacheShare   = 20
-	summaryShare = 16
-	writeShare   = 24
-	queryShare   = 17
-
-	// These take nothing until SQL is used. The last two are the caches and memtables of Pebble.
-	viewStateShare = 6
-	viewQueueShare = 3
-	viewDiskShare  = 14
-	tableDiskShare = 5
-	// This takes nothing without monitors.
-	reservedShare = 4
-)
-
 // Options configures a DB. Zero selects a field's default.
 type Options struct {
 	// Memory is what the whole process may use.

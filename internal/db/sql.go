@@ -101,6 +101,3 @@ func (db *DB) queryDQL(ctx context.Context, request dql.Request, summaries bool,
 	}
 	return &session.DQLAnswer{Result: answer.Result, Accelerated: answer.Datasource == FromStates, RowsScanned: answer.RowsScanned, Release: answer.Release}, nil
 }
-
-// OpenQueryAccount draws on the memory for queries, for the rows of an answer that wait to be sent.
-func (n *Node) OpenQueryAccount() *memory.Account { return n.readers.memory.Open() }

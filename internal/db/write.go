@@ -31,10 +31,6 @@ func (db *DB) Write(ctx context.Context, to table.ID, key string, produce Produc
 	return db.WriteKeyed(ctx, account, &table.Write{Table: to, Key: key}, produce)
 }
 
-// WriteAccount opens an account on the memory for writes, for a caller that holds more than rows.
-// Charging it all to one account tells a request that is too large from one that only has to wait.
-func (n *Node) WriteAccount() *memory.Account { return n.writes.Open() }
-
 // WriteKeyed is Write for a caller that gives the table, the key and its lifetime in write, where produce
 // may still change the key. The rows are charged to account until it returns.
 func (db *DB) WriteKeyed(ctx context.Context, account *memory.Account, write *table.Write, produce Producer) (table.Ack, error) {

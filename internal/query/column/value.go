@@ -5,7 +5,8 @@
 //   - A field has no declared type. Each row of a vector has its own kind, and a
 //     missing field is the same as a null.
 //   - A Block holds 1 to MaxRows rows of one source, sorted by time and then by
-//     sequence number. It never changes, and neither do the vectors it returns.
+//     sequence number, or for metrics by series first. It never changes, and neither
+//     do the vectors it returns.
 //   - Text read from a vector points into that vector. Clone it to keep it beyond
 //     the life of a scratch vector.
 package column

@@ -3,8 +3,6 @@ package exec
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"runtime/debug"
 	"slices"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -117,19 +115,4 @@ func (r *Run) read(ctx context.Context, n *plan.Scan, tasks []task, to sink) err
 			return err
 		}
 	})
-}
-
-// PanicError is a bug met while running a query.
-type PanicError struct {
-	Value any
-	Stack []byte
-}
-
-func (e *PanicError) Error() string { return fmt.Sprintf("internal error: %v\n%s", e.Value, e.Stack) }
-
-// CatchPanic, when deferred, turns a panic into an error, so that a bug fails one query and not the server.
-func CatchPanic(err *error) {
-	if value := recover(); value != nil {
-		*err = &PanicError{value, debug.Stack()}
-	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/weirdb/weir/internal/storage/wal"
 )
 
-// Finding is something that Check has to say about an object.
+// Finding is something that CheckShard has to say about an object.
 type Finding struct {
 	Object  string // its name under the root
 	Message string

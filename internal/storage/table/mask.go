@@ -213,3 +213,16 @@ func (b *maskedBlock) Column(ctx context.Context, name string) (*column.Vector, 
 	}
 	return column.Gather(new(column.Scratch), v, b.rows), nil
 }
+
+// dead returns which rows of a block are dead, or nil if none is.
+func (m mask) dead(ctx context.Context, block column.Block) ([]bool, error) {
+	live, whole, err := m.live(ctx, block, new(rowKeys))
+	if whole || err != nil {
+		return nil, err
+	}
+	dead := slices.Repeat([]bool{true}, block.Len())
+	for _, row := range live {
+		dead[row] = false
+	}
+	return dead, nil
+}

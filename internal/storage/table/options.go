@@ -58,7 +58,8 @@ type Options struct {
 	Now func() time.Time
 	// Logger is told of background failures. The default discards them.
 	Logger *slog.Logger
-	// Manual turns background work off, leaving it to Seal, Compact and Reclaim.
+	// Manual turns background work off, so that a test can run each job when it chooses:
+	// Seal, Compact, RaiseFloors, Reclaim and TidyGuest.
 	Manual bool
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -188,29 +187,4 @@ func (c *catalog) withFloors(floors []floor) *catalog {
 		return c
 	}
 	return newCatalog(c.progress, c.raised(floors), c.segments, c.keyFiles)
-}
-
-// tables returns the tables that store rows, sorted.
-func (v view) tables() []ID {
-	ids := slices.Collect(maps.Keys(v.catalog.tables))
-	for _, o := range v.catalog.Offloaded {
-		if !o.Times.Empty() {
-			ids = append(ids, o.Table)
-		}
-	}
-	for _, h := range v.heads() {
-		ids = slices.AppendSeq(ids, maps.Keys(h.tables))
-	}
-	slices.SortFunc(ids, compareIDs)
-	return slices.Compact(ids)
-}
-
-// knownTables adds those that have only a floor left.
-func (v view) knownTables() []ID {
-	ids := v.tables()
-	for _, f := range v.catalog.Floors {
-		ids = append(ids, f.Table)
-	}
-	slices.SortFunc(ids, compareIDs)
-	return slices.Compact(ids)
 }

@@ -116,16 +116,3 @@ func (s *Store) mergeSeries(ctx context.Context, current *catalog, files []*segm
 	file.cleared.Store(current.clearedThrough())
 	return []*segmentFile{file}, removed - uint64(info.Rows), nil
 }
-
-// dead returns which rows of a block are dead, or nil if none is.
-func (m mask) dead(ctx context.Context, block column.Block) ([]bool, error) {
-	live, whole, err := m.live(ctx, block, new(rowKeys))
-	if whole || err != nil {
-		return nil, err
-	}
-	dead := slices.Repeat([]bool{true}, block.Len())
-	for _, row := range live {
-		dead[row] = false
-	}
-	return dead, nil
-}

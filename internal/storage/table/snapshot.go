@@ -2,6 +2,8 @@ package table
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -84,3 +86,28 @@ func (s *Snapshot) Blocks(ctx context.Context, id ID, sel column.Selection) ([]c
 
 // Tables returns the tables that store rows, live or not, sorted.
 func (s *Snapshot) Tables() []ID { return s.view.tables() }
+
+// tables returns the tables that store rows, sorted.
+func (v view) tables() []ID {
+	ids := slices.Collect(maps.Keys(v.catalog.tables))
+	for _, o := range v.catalog.Offloaded {
+		if !o.Times.Empty() {
+			ids = append(ids, o.Table)
+		}
+	}
+	for _, h := range v.heads() {
+		ids = slices.AppendSeq(ids, maps.Keys(h.tables))
+	}
+	slices.SortFunc(ids, compareIDs)
+	return slices.Compact(ids)
+}
+
+// knownTables adds those that have only a floor left.
+func (v view) knownTables() []ID {
+	ids := v.tables()
+	for _, f := range v.catalog.Floors {
+		ids = append(ids, f.Table)
+	}
+	slices.SortFunc(ids, compareIDs)
+	return slices.Compact(ids)
+}

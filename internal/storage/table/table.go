@@ -34,7 +34,7 @@ var (
 	ErrOverloaded = errors.New("the store is overloaded")
 	// ErrClosed reports use of a Store after Close or Abandon.
 	ErrClosed = errors.New("the store is closed")
-	// ErrNoStore reports that Check was pointed at a place that holds no store.
+	// ErrNoStore reports that CheckShard was pointed at a place that holds no store.
 	ErrNoStore = errors.New("no Weir store found")
 	// ErrFull refuses a write for lack of space. Nothing was stored.
 	ErrFull = objstore.ErrFull
