@@ -25,11 +25,9 @@ func (r Range) Empty() bool { return r.Start >= r.End }
 // Intersect returns the times in both ranges.
 func (r Range) Intersect(o Range) Range { return Range{max(r.Start, o.Start), min(r.End, o.End)} }
 
-// Hull returns the smallest range that holds the times of both, which is the zero Range if there are none.
+// Hull returns the smallest range that holds the times of both.
 func (r Range) Hull(o Range) Range {
 	switch {
-	case r.Empty() && o.Empty():
-		return Range{}
 	case r.Empty():
 		return o
 	case o.Empty():

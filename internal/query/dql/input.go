@@ -202,12 +202,12 @@ func (c *compiler) joined(at syntax.Node, inputs []*Query) *Query {
 		if input.name != q.name {
 			q.name = ""
 		}
-		q.Times = hull(q.Times, input.Times)
+		q.Times = q.Times.Hull(input.Times)
 		q.Step, q.Window = max(q.Step, input.Step), max(q.Window, input.Window)
 	}
 	q.extent = func() (data column.Range) {
 		for _, input := range inputs {
-			data = hull(data, input.extent())
+			data = data.Hull(input.extent())
 		}
 		return data
 	}
@@ -226,14 +226,4 @@ func (c *compiler) joined(at syntax.Node, inputs []*Query) *Query {
 		return r, err
 	}
 	return q
-}
-
-// hull returns the smallest range that holds both.
-func hull(a, b column.Range) column.Range {
-	if a.Empty() {
-		return b
-	} else if b.Empty() {
-		return a
-	}
-	return column.Range{Start: min(a.Start, b.Start), End: max(a.End, b.End)}
 }

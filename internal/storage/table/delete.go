@@ -33,7 +33,11 @@ type tally struct {
 	times column.Range
 }
 
-func (t *tally) cover(r column.Range) { t.times = t.times.Hull(r) }
+func (t *tally) cover(r column.Range) {
+	if !r.Empty() {
+		t.times = t.times.Hull(r)
+	}
+}
 
 // Count returns how many rows Delete would remove now.
 func (s *Store) Count(ctx context.Context, id ID, c Condition) (int64, error) {
