@@ -108,18 +108,43 @@ func (s *quantiles) useBins(q *quantile) {
 }
 
 func (s *quantiles) Update(in *Input) {
-	allFloats := in.Values.All(column.Float)
-	for i, f := range in.Values.Floats() {
-		ok := f == f
-		if !allFloats {
-			f, ok = in.number(i)
+	fast := in.Values.All(column.Float) && in.Slots != nil
+	for i := 0; i < in.Rows; i++ {
+		if fast {
+			if i += countFloats(s.states, in.Slots[i:], in.Values.Floats()[i:]); i == in.Rows {
+				return
+			}
 		}
-		if q := &s.states[in.Slot(i)]; ok && q.bins != nil && q.shared == 0 {
+		f, ok := in.number(i)
+		if q := &s.states[in.Slot(i)]; ok && q.bins != nil && q.shared == 0 && q.bins.positive.wide != nil {
 			q.bins.add(f, &s.extra)
 		} else if ok {
 			s.add(q, f)
 		}
 	}
+}
+
+// countFloats adds values until one needs more than a wide count raised, and returns how far it got.
+// It is kept out of line, where its loop has the registers to itself.
+//
+//go:noinline
+func countFloats(states []quantile, slots []uint32, values []float64) int {
+	values = values[:len(slots)]
+	for i, slot := range slots {
+		q, f := &states[slot], values[i]
+		h := q.bins
+		if h == nil || q.shared != 0 {
+			return i
+		}
+		bin := (math.Float64bits(f) + 1<<(droppedBits-1)) >> droppedBits
+		at := bin - uint64(h.positive.first)
+		if at >= uint64(len(h.positive.wide)) || bin == 0 || !(f >= h.min && f <= h.max) || h.n >= math.MaxUint32 {
+			return i
+		}
+		h.positive.wide[at]++
+		h.n++
+	}
+	return len(slots)
 }
 
 func (s *quantiles) Merge(from States, moves []Move) {

@@ -11,6 +11,8 @@ import (
 const (
 	// valueFilterBits for each key passes about one absent value in 200.
 	valueFilterBits = 12
+	// integerFilterBits passes one in 30. A page of integers is little larger than its filter, and quick to decode.
+	integerFilterBits = 8
 	// nameFilterBits is higher because names are few and overflow pages are slow to search.
 	nameFilterBits = 32
 	// filterRunBytes is how much of a column's filters is read at once.
@@ -57,6 +59,9 @@ func (b *FilterBuilder) ofValues(v *column.Vector) []byte {
 		if len(b.pending) >= pendingLimit {
 			b.deduplicate()
 		}
+	}
+	if v.Kind == column.Int {
+		return b.finish(integerFilterBits)
 	}
 	return b.finish(valueFilterBits)
 }
@@ -123,7 +128,12 @@ func (b *FilterBuilder) finish(bitsPerKey uint) []byte {
 	if b.deduplicate(); b.hasZero {
 		b.distinct = append(b.distinct, 0)
 	}
-	b.filter = column.Resize(b.filter, max(1, bloom.NumSplitBlocksOf(int64(len(b.distinct)), bitsPerKey)))
+	return b.inBlocks(max(1, bloom.NumSplitBlocksOf(int64(len(b.distinct)), bitsPerKey)))
+}
+
+// inBlocks returns the last filter in another size.
+func (b *FilterBuilder) inBlocks(blocks int) []byte {
+	b.filter = column.Resize(b.filter, blocks)
 	clear(b.filter)
 	b.filter.InsertBulk(b.distinct)
 	return b.filter.Bytes()

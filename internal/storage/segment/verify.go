@@ -92,6 +92,9 @@ func (v *verifier) checkLeaf(ctx context.Context, field int, l *leaf) error {
 		if err != nil {
 			return err
 		}
+		if len(stored) > 0 && len(filter) > 0 && len(stored.Bytes()) != len(filter) {
+			filter = v.filters.inBlocks(len(stored)) // The size is the writer's choice.
+		}
 		if !bytes.Equal(stored.Bytes(), filter) {
 			return v.wrong("filter", field, page)
 		}
