@@ -64,7 +64,7 @@ func (db *DB) viewStateBytes() int64 {
 	unused := db.share(headShare + cacheShare + summaryShare)
 	if db.Summaries != nil {
 		stats := db.Store.Stats()
-		unused -= stats.Cache.Bytes + db.sharers()*(stats.HeadBytes+db.Summaries.Report().Bytes)
+		unused -= stats.Cache.Bytes + db.sharers()*(stats.HeadBytes+db.Summaries.Bytes())
 	}
 	return db.share(viewStateShare) + max(unused, 0)/2
 }

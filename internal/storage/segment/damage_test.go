@@ -158,7 +158,7 @@ func TestTruncatedFileIsCorrupt(t *testing.T) {
 	short := func(_ context.Context, offset, length int64) ([]byte, error) {
 		return file.data[offset:][:length-1], nil
 	}
-	if _, err := Open("the-object", file.info, short, NewCache(0)).Blocks(t.Context(), nil, everything); !isCorrupt(err) {
+	if _, err := Open(File{"the-object", file.info, short}, NewCache(0)).Blocks(t.Context(), nil, everything); !isCorrupt(err) {
 		t.Errorf("Blocks returned %v", err)
 	}
 }
@@ -168,12 +168,12 @@ func TestFailedReadsAreNotRemembered(t *testing.T) {
 	outage := errors.New("outage")
 	for failAt, failed := 0, true; failed; failAt++ {
 		reads := 0
-		s := Open("the-object", file.info, func(ctx context.Context, offset, length int64) ([]byte, error) {
+		s := Open(File{"the-object", file.info, func(ctx context.Context, offset, length int64) ([]byte, error) {
 			if reads++; reads-1 == failAt {
 				return nil, outage
 			}
 			return file.read(ctx, offset, length)
-		}, NewCache(1<<30))
+		}}, NewCache(1<<30))
 		err := compareBlocks(t, s, want)
 		if failed = reads > failAt; failed && (!errors.Is(err, outage) || isCorrupt(err)) {
 			t.Fatalf("read %d failed, and the query returned %v", failAt, err)

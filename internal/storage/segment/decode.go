@@ -36,7 +36,7 @@ func openBytes(ctx context.Context, name string, data []byte, info Info, cacheBy
 	if err != nil {
 		return nil, err
 	}
-	return Open(name, info, file.Read, NewCache(cacheBytes)).reader(ctx)
+	return Open(file, NewCache(cacheBytes)).reader(ctx)
 }
 
 func (b *block) batch(ctx context.Context) (*column.Batch, error) {

@@ -41,7 +41,7 @@ type Info struct {
 	IndexChecksum uint32 `json:"index_checksum"`
 }
 
-// SourceInfo bounds the rows of one source. It converts to column.Bounds.
+// SourceInfo bounds the rows of one source.
 type SourceInfo struct {
 	Source  string `json:"source"`
 	Rows    int    `json:"rows"`

@@ -200,7 +200,7 @@ func (s *stored) read(_ context.Context, offset, length int64) ([]byte, error) {
 	return s.data[offset : offset+length], nil
 }
 
-func (s *stored) open(cache *Cache) *Segment { return Open("the-object", s.info, s.read, cache) }
+func (s *stored) open(cache *Cache) *Segment { return Open(File{"the-object", s.info, s.read}, cache) }
 
 func (s *stored) blocks(t testing.TB, cache *Cache) []column.Block {
 	t.Helper()

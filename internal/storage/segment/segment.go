@@ -3,6 +3,7 @@
 // A segment is plain Parquet, so other tools can read it. It also carries an
 // index and Bloom filters of Weir's own, which are all that this package reads
 // besides the pages. docs/segments.md gives the layout.
+// Package series shares its cache, files, compression and filters.
 //
 // Invariants:
 //   - Rows are sorted by source, time and sequence number.
@@ -32,11 +33,8 @@ type Segment struct {
 	index Slot // holds a *reader
 }
 
-// Open returns the segment that info describes, without reading anything. The
-// segment may keep what read returns, and never changes it.
-func Open(name string, info Info, read func(ctx context.Context, offset, length int64) ([]byte, error), cache *Cache) *Segment {
-	return &Segment{File: File{name, info, read}, cache: cache}
-}
+// Open returns the segment in a file, without reading anything.
+func Open(file File, cache *Cache) *Segment { return &Segment{File: file, cache: cache} }
 
 // Blocks appends the blocks that may hold selected rows, in file order.
 func (s *Segment) Blocks(ctx context.Context, dst []column.Block, sel column.Selection) ([]column.Block, error) {

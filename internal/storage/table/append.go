@@ -215,7 +215,7 @@ func (s *Store) extendHead(commit *wal.Commit, records []record) error {
 	close(s.committed)
 	s.committed = make(chan struct{})
 	if s.headIsLarge(&next) {
-		s.wakeBackground()
+		s.wake.Signal()
 	}
 	return nil
 }

@@ -59,8 +59,6 @@ func (s *Store) maintainInSteps(ctx context.Context, step func(context.Context) 
 	return nil
 }
 
-func (s *Store) wakeBackground() { notify(s.wake) }
-
 func (s *Store) runBackground() {
 	jobs := s.backgroundJobs()
 	ticker := time.NewTicker(pollEvery)
@@ -137,7 +135,7 @@ func (s *Store) runJob(j *job) error {
 			s.options.Logger.Error("storage maintenance is failing", "error", err)
 		}
 	} else if more {
-		s.wakeBackground()
+		s.wake.Signal()
 	}
 	j.failing = err != nil
 	return err

@@ -16,7 +16,7 @@ type hold struct {
 }
 
 // HoldMoved says that Options.Hold has risen. Without it the background notices within a second.
-func (s *Store) HoldMoved() { s.wakeBackground() }
+func (s *Store) HoldMoved() { s.wake.Signal() }
 
 // holdOver returns the hold for the successor of v's catalog. Asking Options.Hold after v was taken
 // means that a reader who lowers it and then takes a snapshot is never passed.

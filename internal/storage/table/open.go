@@ -28,7 +28,7 @@ func Open(ctx context.Context, root objstore.Store, options Options) (*Store, er
 		cache:       options.Cache,
 		series:      activeSeries{recovered: make(chan struct{})},
 		working:     wait.NewWork(),
-		wake:        make(chan struct{}, 1),
+		wake:        wait.NewWakeup(),
 		maintenance: make(chan struct{}, 1),
 		collector:   collector{garbage: map[string]segmentReader{}},
 		admission:   make(chan struct{}, 1),

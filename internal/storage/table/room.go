@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/weirdb/weir/internal/wait"
 	"time"
 )
 
@@ -29,7 +30,7 @@ func (s *Store) reserve(ctx context.Context, size int64) error {
 		if changed == nil {
 			return err
 		}
-		s.wakeBackground()
+		s.wake.Signal()
 		select {
 		case <-changed:
 		case <-deadline.C:
@@ -55,7 +56,7 @@ func (s *Store) tryReserve(size int64) (<-chan struct{}, error) {
 	if errors.Is(s.sealFailure, ErrFull) || errors.Is(s.sealFailure, ErrFenced) {
 		return nil, fmt.Errorf("no memory is left for unsealed rows: %w", s.sealFailure)
 	}
-	s.roomChanged = make(chan struct{}, 1)
+	s.roomChanged = wait.NewWakeup()
 	return s.roomChanged, nil
 }
 
@@ -63,7 +64,7 @@ func (s *Store) unreserve(size int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.reserved -= size
-	notify(s.roomChanged)
+	s.roomChanged.Signal()
 }
 
 func (s *Store) noRoom() error {
@@ -74,12 +75,4 @@ func (s *Store) noRoom() error {
 		err = fmt.Errorf("%w: %w", err, s.sealFailure)
 	}
 	return err
-}
-
-// notify leaves a signal in a buffered channel, unless it is nil or has one.
-func notify(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

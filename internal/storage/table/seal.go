@@ -69,7 +69,7 @@ func (s *Store) sealNext(ctx context.Context) error {
 		s.pins.sealed(v)
 	}
 	// A waiting write that this satisfies must not prompt another seal.
-	notify(s.roomChanged)
+	s.roomChanged.Signal()
 	s.roomChanged = nil
 	return err
 }

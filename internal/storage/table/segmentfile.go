@@ -56,7 +56,7 @@ func newSegmentReader(file segment.File, cache *segment.Cache) segmentReader {
 	if file.Info.BySeries {
 		return series.Open(file, cache)
 	}
-	return segment.Open(file.Name, file.Info, file.Read, cache)
+	return segment.Open(file, cache)
 }
 
 // segmentFile is an open segment. Successive catalogs share it.

@@ -60,7 +60,7 @@ func (s *Snapshot) Release() {
 	defer s.store.mu.Unlock()
 	before := s.store.pins.bytes
 	if s.store.pins.hold(s.view, -1); s.store.pins.bytes < before {
-		notify(s.store.roomChanged)
+		s.store.roomChanged.Signal()
 	}
 }
 

@@ -25,10 +25,10 @@ type Store struct {
 
 	life    context.Context // ends when all I/O must stop
 	kill    context.CancelFunc
-	working *wait.Work    // running calls and the background loop
-	wake    chan struct{} // prompts the background loop
-	claimed atomic.Bool   // the epoch is won and the log is fenced
-	fenced  atomic.Bool   // a write has met a newer writer
+	working *wait.Work  // running calls and the background loop
+	wake    wait.Wakeup // prompts the background loop
+	claimed atomic.Bool // the epoch is won and the log is fenced
+	fenced  atomic.Bool // a write has met a newer writer
 
 	// Holding maintenance, by sending to it, gives the use of the fields below.
 	maintenance chan struct{}
@@ -53,7 +53,7 @@ type Store struct {
 	busyKeys    map[keyHash]chan struct{} // closed when the write that holds the key ends
 	reserved    int64                     // head bytes promised to writes under way
 	pins        pins
-	roomChanged chan struct{} // non-nil while a write waits for room
+	roomChanged wait.Wakeup // non-nil while a write waits for room
 	committed   chan struct{}
 	sealFailure error // of the last attempt
 	counters    Counters

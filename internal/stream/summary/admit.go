@@ -113,7 +113,7 @@ func (m *Manager) record(use *Use, query string, cost time.Duration, earlier []s
 		use.Summary = id
 	}
 	if d.want(use, now) {
-		m.wakeMaintainer()
+		m.wake.Signal()
 	}
 }
 

@@ -197,7 +197,7 @@ func (c *cover) scanIfOccupied(r column.Range) {
 
 func (c *cover) check(ctx context.Context) error {
 	c.merger.Flush()
-	size := c.result.Bytes() + c.result.Groups.Bytes()
+	size := c.result.BytesWithGroups()
 	if err := c.account.Grow(size - c.charged); err != nil {
 		return err
 	}

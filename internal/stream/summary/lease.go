@@ -80,7 +80,6 @@ func (m *Manager) Begin(ctx context.Context, root plan.Node, account *memory.Acc
 	var above *plan.Aggregate
 	plan.Walk(root, func(n plan.Node) {
 		if node, ok := n.(*plan.Aggregate); ok {
-			defer func() { above = node }()
 			if scan, ok := node.Input.(*plan.Scan); ok {
 				use := m.newUse(node, scan)
 				if whole && node.Feeds && node.Buckets.Step != 0 && !isTransient(above) {
@@ -90,6 +89,7 @@ func (m *Manager) Begin(ctx context.Context, root plan.Node, account *memory.Acc
 			} else if picksRows(node.Input) {
 				lease.Uses = append(lease.Uses, &Use{Reason: "it reads only each object's latest row, which no sum of states can give"})
 			}
+			above = node
 		}
 	})
 	found, err := m.find(ctx, lease.Uses, sampling)

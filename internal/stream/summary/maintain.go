@@ -28,13 +28,6 @@ const (
 	warehousePause = 5 * time.Second
 )
 
-func (m *Manager) wakeMaintainer() {
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
-}
-
 func (m *Manager) maintain(ctx context.Context) {
 	for ctx.Err() == nil {
 		committed := m.store.Committed()
@@ -46,11 +39,7 @@ func (m *Manager) maintain(ctx context.Context) {
 			m.mutex.Lock()
 			pause := commitPause + time.Duration(len(m.summaries))*pausePerSummary
 			m.mutex.Unlock()
-			select {
-			case <-time.After(pause):
-			case <-m.wake:
-			case <-ctx.Done():
-			}
+			m.wake.Await(ctx, pause)
 		case <-time.After(idlePause):
 		case <-m.wake:
 		case <-ctx.Done():

@@ -14,6 +14,7 @@ import (
 	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/storage/table"
+	"github.com/weirdb/weir/internal/wait"
 )
 
 // Options configures a Manager.
@@ -55,7 +56,7 @@ type Manager struct {
 	// pinning keeps the pins in memory in the order of those in the store.
 	pinning sync.Mutex
 
-	wake chan struct{}
+	wake wait.Wakeup
 	stop context.CancelFunc
 	done chan struct{}
 
@@ -81,7 +82,7 @@ func Open(ctx context.Context, store *table.Store, options Options) (*Manager, e
 	}
 	m := &Manager{
 		store: store, options: options, working: memory.NewBudget("building summaries", options.Bytes/2),
-		wake: make(chan struct{}, 1), done: make(chan struct{}), progress: make(chan struct{}),
+		wake: wait.NewWakeup(), done: make(chan struct{}), progress: make(chan struct{}),
 		summaries: map[string]*summary{}, sightings: sightings,
 		pins: pins{users, map[string]map[string]bool{}, map[string][]string{}},
 	}
@@ -104,6 +105,20 @@ func (m *Manager) budget() int64 {
 		return m.options.Bytes
 	}
 	return m.options.Bytes / m.options.Sharers()
+}
+
+// Bytes returns what the summaries held at the maintainer's last step.
+func (m *Manager) Bytes() int64 {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.held()
+}
+
+func (m *Manager) held() (bytes int64) {
+	for _, s := range m.summaries {
+		bytes += s.status.bytes
+	}
+	return bytes
 }
 
 // Abandon stops upkeep without saving, as a crash would.

@@ -41,7 +41,7 @@ func (r *Report) Add(other Report) {
 			own.Tiers[i].Cells, own.Tiers[i].States = max(own.Tiers[i].Cells, theirs.Tiers[i].Cells), own.Tiers[i].States+theirs.Tiers[i].States
 			own.Tiers[i].Bytes += theirs.Tiers[i].Bytes
 		}
-		if theirs.Status == "building" {
+		if theirs.Status == "building" || own.Status == "absent" {
 			own.Status = theirs.Status
 		}
 	}

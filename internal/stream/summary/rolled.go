@@ -145,13 +145,13 @@ func (m *Manager) startRolled(ctx context.Context, s *summary, use *Use, covered
 	if merger.Flush(); taken.Cells > 0 {
 		use.Tiers, use.StatesMerged = append(use.Tiers, taken), taken.States
 	}
-	return start, all.Subtract(usable), run.Account.Grow(start.States.Bytes() + start.States.Groups.Bytes())
+	return start, all.Subtract(usable), run.Account.Grow(start.States.BytesWithGroups())
 }
 
 // timesAfter returns the slices, among these times, that have rows of the shape after a sequence number.
 func (s shape) timesAfter(ctx context.Context, run *exec.Run, times column.Ranges, seq uint64) (found column.Ranges, _ error) {
-	slices, err := run.Accumulate(ctx, s.scan(nil), []*exec.Piece{{Times: times, AfterSeq: seq}}, countBySlice)
-	for _, cell := range slices.Cells() {
+	counts, err := run.Accumulate(ctx, s.scan(nil), []*exec.Piece{{Times: times, AfterSeq: seq}}, countBySlice)
+	for _, cell := range counts.Cells() {
 		found = found.Extend(column.Range{Start: cell.Start, End: cell.Start + sliceWidth})
 	}
 	return found, err
@@ -184,7 +184,7 @@ func (r *rolling) keep(states *grid.Grid) {
 		}
 	})
 	if b.rolledBytes.Load()>>20 > before>>20 {
-		m.wakeMaintainer() // It keeps the budget.
+		m.wake.Signal() // It keeps the budget.
 	}
 }
 
