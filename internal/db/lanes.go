@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirdb/weir/internal/access"
 	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/priority"
 )
 
 const (
@@ -19,6 +20,19 @@ const (
 type lane struct {
 	gate
 	memory *memory.Budget
+}
+
+func (l *lane) enter(ctx context.Context) error {
+	err := l.gate.enter(ctx)
+	if err == nil {
+		priority.BeginQuery()
+	}
+	return err
+}
+
+func (l *lane) leave() {
+	priority.EndQuery()
+	l.gate.leave()
 }
 
 type reservedKey struct{}

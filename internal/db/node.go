@@ -20,7 +20,7 @@ const bytesPerReader = 32 << 20
 const (
 	headShare    = 15
 	cacheShare   = 20
-	summaryShare = 16
+	summaryShare = 25
 	writeShare   = 24
 	queryShare   = 17
 

@@ -8,9 +8,13 @@ import (
 	"github.com/weirdb/weir/internal/access"
 	"github.com/weirdb/weir/internal/ingest"
 	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/priority"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/storage/table"
 )
+
+// bulkRows is the batch from which a write gives way to queries. Smaller ones are never delayed.
+const bulkRows = 1024
 
 const (
 	// bytesPerWriter allows for the buffers with which one request is parsed, which no account sees.
@@ -65,6 +69,9 @@ func (db *DB) gather(ctx context.Context, write *table.Write, account *memory.Ac
 			return err
 		}
 		held, write.Batches = held+size, append(write.Batches, b)
+		if b.Len() >= bulkRows {
+			priority.Yield()
+		}
 		return ctx.Err()
 	})
 	return held, err

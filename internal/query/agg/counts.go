@@ -1,6 +1,8 @@
 package agg
 
 import (
+	"slices"
+
 	"github.com/weirdb/weir/internal/simd"
 )
 
@@ -63,6 +65,19 @@ func (w *window) reach(start, end, spare int, wide bool, bytes *int64) bool {
 }
 
 func (w *window) widen(bytes *int64) { w.reach(w.first, w.first+w.len(), 0, true, bytes) }
+
+// fitsNarrow reports whether its counts are wide and need not be.
+func (w *window) fitsNarrow() bool {
+	return w.wide != nil && !slices.ContainsFunc(w.wide, func(count uint32) bool { return count > 0xff })
+}
+
+func (w *window) narrowed() window {
+	narrow := make([]uint8, len(w.wide))
+	for i, count := range w.wide {
+		narrow[i] = uint8(count)
+	}
+	return window{first: w.first, narrow: narrow}
+}
 
 // add adds to a bin, and returns what it has no room for.
 func (w *window) add(bin int, count uint64, bytes *int64) (left uint64) {

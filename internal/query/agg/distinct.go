@@ -217,15 +217,21 @@ func (s *distincts) Merge(from States, moves []Move) {
 	}
 }
 
+// The forms in which a state is encoded.
+const (
+	asHashes byte = iota
+	asRegisters
+	asSparse
+)
+
 func (s *distincts) Append(dst []byte, slot int) []byte {
 	d := &s.states[slot]
-	estimated := d.registers != nil || d.sparse != nil
-	if dst = codec.AppendBool(dst, estimated); estimated {
-		dst = append(dst, make([]byte, registerCount)...)
-		d.mergeInto((*registers)(dst[len(dst)-registerCount:]))
-		return dst
+	if d.registers != nil {
+		return append(append(dst, asRegisters), d.registers[:]...)
+	} else if d.sparse != nil {
+		return d.sparse.append(append(dst, asSparse))
 	}
-	dst = codec.AppendCount(dst, int(d.n))
+	dst = codec.AppendCount(append(dst, asHashes), int(d.n))
 	for hash := range d.members {
 		dst = binary.LittleEndian.AppendUint64(dst, hash)
 	}
@@ -234,15 +240,20 @@ func (s *distincts) Append(dst []byte, slot int) []byte {
 
 func (s *distincts) Read(r *codec.Reader, slot int) {
 	d := &s.states[slot]
-	if !r.Bool() {
+	switch form := r.Byte(); form {
+	case asHashes:
 		for range r.Index(exactDistinct + 1) {
 			s.add(d, r.Uint64())
 		}
-		return
+	case asRegisters:
+		s.useRegisters(d)
+		if copy(d.registers[:], r.Take(registerCount)); slices.Max(d.registers[:]) > maxRank {
+			r.Fail("a register is out of range")
+		}
+		s.shrink(d)
+	case asSparse:
+		s.replace(d, distinct{sparse: readSparse(r)})
+	default:
+		r.Fail("a distinct count has the unknown form %d", form)
 	}
-	s.useRegisters(d)
-	if copy(d.registers[:], r.Take(registerCount)); slices.Max(d.registers[:]) > maxRank {
-		r.Fail("a register is out of range")
-	}
-	s.shrink(d)
 }

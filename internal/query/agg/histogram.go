@@ -45,6 +45,16 @@ func (h *histogram) bytes() int64 {
 	return size
 }
 
+// narrowed returns a copy of one whose positive counts would fit in bytes.
+func (h *histogram) narrowed() *histogram {
+	rest, size := *h, int64(0)
+	rest.positive = window{}
+	copied := newHistogram(&size)
+	copied.merge(&rest, &size)
+	copied.positive = h.positive.narrowed()
+	return copied
+}
+
 // binOf returns the bin of a number's size, and whether it is negative.
 func binOf(f float64) (side, bin int) {
 	word := math.Float64bits(f)

@@ -152,11 +152,20 @@ func (s *quantiles) Merge(from States, moves []Move) {
 	for _, m := range moves {
 		q, o := &s.states[m.To], &other[m.From]
 		if o.bins != nil && q.bins == nil && len(q.values) == 0 {
-			q.bins, q.sharing, s.extra = o.bins, o.share(), s.extra+o.bins.bytes()
+			if s.packed && o.bins.positive.fitsNarrow() {
+				q.bins = o.bins.narrowed()
+			} else {
+				q.bins, q.sharing = o.bins, o.share()
+			}
+			s.extra += q.bins.bytes()
 			continue
 		} else if o.bins != nil {
 			s.useBins(q)
-			q.bins.merge(o.bins, &s.extra)
+			if s.packed && q.bins.positive.wide == nil && o.bins.positive.fitsNarrow() {
+				q.bins.merge(o.bins.narrowed(), &s.extra)
+			} else {
+				q.bins.merge(o.bins, &s.extra)
+			}
 		} else if q.bins == nil && len(q.values)+len(o.values) <= exactValues {
 			s.list(q, o.values...)
 			continue

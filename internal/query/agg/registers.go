@@ -7,6 +7,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/weirdb/weir/internal/codec"
 	"github.com/weirdb/weir/internal/simd"
 )
 
@@ -119,4 +120,28 @@ func (s *sparseRegisters) mergeInto(r *registers) {
 			r[at] = max(r[at], s.ranks[next])
 		}
 	}
+}
+
+// append writes a bit for each register, and then the ranks of those that are set.
+func (s *sparseRegisters) append(dst []byte) []byte {
+	for _, used := range s.used {
+		dst = binary.LittleEndian.AppendUint64(dst, used)
+	}
+	return append(dst, s.ranks...)
+}
+
+func readSparse(r *codec.Reader) *sparseRegisters {
+	s, n := new(sparseRegisters), 0
+	for word := range s.used {
+		if word%8 == 0 {
+			s.before[word/8] = uint16(n)
+		}
+		s.used[word] = r.Uint64()
+		n += bits.OnesCount64(s.used[word])
+	}
+	if s.ranks = slices.Clone(r.Take(n)); r.Err() != nil || n == 0 || slices.Max(s.ranks) > maxRank {
+		r.Fail("a register is out of range")
+		return new(sparseRegisters)
+	}
+	return s
 }

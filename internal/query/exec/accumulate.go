@@ -3,7 +3,6 @@ package exec
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/weirdb/weir/internal/query/agg"
 	"github.com/weirdb/weir/internal/query/column"
@@ -41,7 +40,7 @@ func (r *Run) accumulate(ctx context.Context, into *grid.Grid, charged int64, by
 		workers = append(workers, newAccumulator(by, states, held, expr.Compile))
 		return workers[len(workers)-1]
 	}
-	err := feed(sink{inOrder: isOrdered(into), open: func() consumer { return open().consume }, groups: &groupSink{by: by, open: open}})
+	err := feed(sink{inOrder: into.IsOrdered(), open: func() consumer { return open().consume }, groups: &groupSink{by: by, open: open}})
 	if err == nil {
 		err = absorb(ctx, workers)
 	}
@@ -60,13 +59,6 @@ func absorb(ctx context.Context, workers []*accumulator) (err error) {
 		}
 	}
 	return err
-}
-
-func isOrdered(g *grid.Grid) bool {
-	return slices.ContainsFunc(g.States, func(s agg.States) bool {
-		_, ordered := s.(agg.Ordered)
-		return ordered
-	})
 }
 
 var timeColumn = expr.Column(column.TimeName)

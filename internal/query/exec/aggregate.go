@@ -68,7 +68,7 @@ func (r *Run) statesOf(ctx context.Context, n *plan.Aggregate, by Grouping) (*gr
 		}
 		return states, err
 	}
-	if !isOrdered(states) {
+	if !states.IsOrdered() {
 		return states, r.accumulate(ctx, states, held.charged, by, func(to sink) error { return r.scan(ctx, scan, start.Missing, to) })
 	}
 	// Rows on both sides of a stored state would interleave with it, so each stretch of them is folded apart.

@@ -70,6 +70,8 @@ type Piece struct {
 	// RemoteRows is the part of Rows that a remote source sent or aggregated.
 	RemoteRows atomic.Int64
 
+	// throughSeq, unless zero, is the last sequence number to read of blocks.
+	throughSeq uint64
 	// sample, unless zero, is the share of the remote rows to read.
 	sample float64
 	side   side

@@ -1,7 +1,9 @@
 package exec
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/weirdb/weir/internal/query/column"
@@ -78,8 +80,9 @@ func (s *scanner) pickTimes(times []int64, wanted column.Ranges) []uint16 {
 }
 
 func (s *scanner) send(ctx context.Context, t *task, rows expr.Rows) error {
-	if t.bounds.MinSeq <= t.piece.AfterSeq && rows.Len() > 0 {
-		if err := s.keepNewer(ctx, &rows, t.piece.AfterSeq); err != nil {
+	after, through := t.piece.AfterSeq, cmp.Or(t.piece.throughSeq, math.MaxUint64)
+	if (t.bounds.MinSeq <= after || t.bounds.MaxSeq > through) && rows.Len() > 0 {
+		if err := s.keepBetween(ctx, &rows, after, through); err != nil {
 			return err
 		}
 	}
@@ -90,15 +93,15 @@ func (s *scanner) send(ctx context.Context, t *task, rows expr.Rows) error {
 	return s.next(ctx, rows)
 }
 
-// keepNewer may narrow in place, since a row is written no later than it is read.
-func (s *scanner) keepNewer(ctx context.Context, rows *expr.Rows, afterSeq uint64) error {
+// keepBetween may narrow in place, since a row is written no later than it is read.
+func (s *scanner) keepBetween(ctx context.Context, rows *expr.Rows, afterSeq, throughSeq uint64) error {
 	seqs, err := rows.From.Column(ctx, column.SeqName)
 	if err != nil {
 		return err
 	}
 	s.picked = slices.Grow(s.picked[:0], 1) // Never nil, which would pick every row.
 	for i := range rows.Len() {
-		if row := rows.Row(i); seqs.Words[row] > afterSeq {
+		if row := rows.Row(i); seqs.Words[row] > afterSeq && seqs.Words[row] <= throughSeq {
 			s.picked = append(s.picked, uint16(row))
 		}
 	}

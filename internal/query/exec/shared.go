@@ -2,8 +2,10 @@ package exec
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/weirdb/weir/internal/priority"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/expr"
 	"github.com/weirdb/weir/internal/query/grid"
@@ -21,15 +23,32 @@ type Target struct {
 	worker *accumulator
 }
 
-// AccumulateAll is Accumulate for many targets in one pass over the rows after a sequence number, on one core.
+// ErrRemote is AccumulateAll's refusal of rows that a remote source would rather aggregate itself.
+var ErrRemote = errors.New("some of the rows are in a warehouse")
+
+// AccumulateAll is Accumulate for many targets in one pass over the rows after one sequence number and up to another, on one core.
 // A row reaches only the targets whose conditions it can meet, and a column, condition, key or argument
 // that several have in common is computed once.
-func (r *Run) AccumulateAll(ctx context.Context, tables []plan.Table, afterSeq uint64, targets []*Target) error {
+func (r *Run) AccumulateAll(ctx context.Context, tables []plan.Table, afterSeq, throughSeq uint64, targets []*Target) error {
 	pass := &sharedPass{run: r, evaluators: map[string]*sharedEvaluator{}, block: heldBlock{columns: map[string]*heldColumn{}}}
 	root, scan := newRoutes(targets), &plan.Scan{Tables: tables, Columns: columnsOf(targets)}
+	piece := &Piece{Times: column.Ranges{column.AllTime}, AfterSeq: afterSeq, throughSeq: throughSeq}
+	blocks, remotes, err := r.offers(ctx, scan, piece, selectionOf(scan))
+	if err != nil {
+		return err
+	} else if len(remotes) > 0 {
+		return ErrRemote
+	}
+	var tasks []task
+	for _, block := range blocks {
+		if bounds := block.Bounds(); bounds.MinSeq <= throughSeq {
+			tasks = append(tasks, task{block, bounds, piece})
+		}
+	}
 	alone := Run{Sources: r.Sources, Account: r.Account, Workers: 1}
-	err := alone.scan(ctx, scan, []*Piece{{Times: column.Ranges{column.AllTime}, AfterSeq: afterSeq}}, sink{inOrder: true, open: func() consumer {
+	err = alone.read(ctx, scan, tasks, sink{inOrder: true, open: func() consumer {
 		return func(ctx context.Context, rows expr.Rows) error {
+			priority.Yield()
 			pass.block.Block, pass.block.turn = rows.From.(column.Block), pass.block.turn+1
 			rows.From = &pass.block
 			return root.send(ctx, pass, rows)

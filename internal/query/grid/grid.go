@@ -72,6 +72,14 @@ func (g *Grid) KeepSmall() {
 	}
 }
 
+// IsOrdered reports whether some of its states merge only in order of time.
+func (g *Grid) IsOrdered() bool {
+	return slices.ContainsFunc(g.States, func(s agg.States) bool {
+		_, ordered := s.(agg.Ordered)
+		return ordered
+	})
+}
+
 // Slots is the number of occupied (cell, group) pairs.
 func (g *Grid) Slots() int { return g.slots }
 

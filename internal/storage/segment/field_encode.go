@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/weirdb/weir/internal/priority"
 	"github.com/weirdb/weir/internal/query/column"
 )
 
@@ -78,6 +79,7 @@ func encodeField(field int, parts []fieldPart, layout *planner, timeUnit int64) 
 }
 
 func (e *fieldEncoder) encodeChunk(group *groupPlan, t leafType) (c encodedChunk, err error) {
+	priority.Yield()
 	e.incompressible = 0
 	coded := e.tryDictionary(group, t)
 	e.incompressible = 0
@@ -87,6 +89,7 @@ func (e *fieldEncoder) encodeChunk(group *groupPlan, t leafType) (c encodedChunk
 		e.writeCoded(&c, group, t)
 	} else {
 		for p := 0; p < len(group.pages) && err == nil; p++ {
+			priority.Yield()
 			c.pages[p], err = e.writePlain(&group.pages[p], t, &c.extremes)
 		}
 	}

@@ -112,7 +112,8 @@ func (m *Manager) record(use *Use, query string, cost time.Duration, earlier []s
 	if !use.Accelerated {
 		use.Summary = id
 	}
-	if d.want(use, now) {
+	zoomed := len(d.variables) > 0 && use.level < d.finest && !home.status.reaches(use.level, use.times.Start)
+	if d.refine = d.refine || zoomed; d.want(use, now) || zoomed {
 		m.wake.Signal()
 	}
 }

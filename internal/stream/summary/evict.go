@@ -39,7 +39,7 @@ func (m *Manager) enforceBudget(ctx context.Context) {
 		case edge >= 0:
 			s.alter(func() { s.body.cutBack(edge, s.body.tiers[edge].cells.Bytes()/8) })
 		case !tooMany && level >= 0:
-			s.alter(func() { b.keepNewest(level, b.tiers[level].cells.Bytes()/4) })
+			s.alter(func() { b.keepNewest(level, b.tiers[level].cells.Bytes()*2/3) })
 		case !tooMany && s.body.rolledBytes.Load() > 0:
 			s.alter(func() {
 				clear(s.body.rolled)
@@ -111,7 +111,7 @@ func (m *Manager) giveUp(ctx context.Context, s *summary, cause error) {
 	m.mutex.Lock()
 	m.counters.Evicted++
 	refused.unlessPinned = refused.reason == reasonNoRoom && !m.pins.has(s.id)
-	if extending {
+	if s.demand.refine = false; extending {
 		s.demand.keepStates(func(state plan.State, _ time.Time) bool {
 			kept := state.In(s.body.states) >= 0
 			if !kept {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/internal/memory"
+	"github.com/weirdb/weir/internal/priority"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/storage/table"
@@ -30,7 +31,7 @@ func (m *Manager) catchUp(ctx context.Context, snapshot *table.Snapshot, s *summ
 	for _, c := range changes {
 		took += time.Duration(float64(b.scanTime) * float64(c.rows) / float64(max(c.rows, b.coarsest().rows)))
 	}
-	return m.apply(ctx, &exec.Run{Sources: m.options.Sources.Live(snapshot), Account: account}, s, b, update{changes, nil, snapshot.Seq(), took})
+	return m.apply(ctx, &exec.Run{Sources: m.options.Sources.Live(snapshot), Account: account}, s, b, update{changes, nil, read.throughSeq, took})
 }
 
 // backfill builds the newest stretch of the missing times.
@@ -97,6 +98,7 @@ type update struct {
 }
 
 func (m *Manager) apply(ctx context.Context, run *exec.Run, s *summary, b *body, u update) error {
+	priority.Yield()
 	m.heedDemand(s, b)
 	matched := slices.ContainsFunc(u.changes, func(c change) bool { return len(c.cells) > 0 })
 	s.alter(func() {

@@ -25,6 +25,8 @@ const (
 	probeRows = 128 << 10
 	// tooVariedPause is how long such a field is then left alone.
 	tooVariedPause = 6 * time.Hour
+	// futileAfter is how long one that lacks a tier for its steps is kept unused. Its states are then left alone for as long as such a field.
+	futileAfter = time.Hour
 )
 
 // variable is a field, and all that a filter asks of it alone.
@@ -85,11 +87,18 @@ func (use *Use) findGenerals() {
 		for i, v := range use.variables {
 			if set&(1<<i) != 0 {
 				conditions = slices.DeleteFunc(conditions, func(e *expr.Expr) bool { return slices.Contains(v.conditions, e) })
-				g.shape.keys, g.variables = append(g.shape.keys, expr.Column(v.field)), append(g.variables, v.field)
+				g.variables = append(g.variables, v.field)
 			}
 		}
+		// A key that reads only variables can be computed from them.
+		g.shape.keys = slices.DeleteFunc(g.shape.keys, func(key *expr.Expr) bool {
+			return len(key.Columns()) > 0 && !slices.ContainsFunc(key.Columns(), func(field string) bool { return !slices.Contains(g.variables, field) })
+		})
+		for _, field := range g.variables {
+			g.shape.keys = append(g.shape.keys, expr.Column(field))
+		}
 		slices.SortFunc(g.shape.keys, func(a, b *expr.Expr) int { return strings.Compare(a.String(), b.String()) })
-		g.shape.keys, g.shape.filter = slices.CompactFunc(g.shape.keys, expr.Same), expr.And(conditions...)
+		g.shape.filter = expr.And(conditions...)
 		g.id = g.shape.id()
 		use.generals[set] = g
 	}
@@ -134,11 +143,22 @@ func (m *Manager) generalOf(use *Use, now time.Time) (best *summary) {
 	most := 0
 	for set := 1; set < len(use.generals); set++ {
 		s := m.summaries[use.generals[set].id]
-		if count := bits.OnesCount(uint(set)); s != nil && count > most && s.status.reaches(use.level, use.times.Start) && m.refusal(s.id, use, s.demand.states, now) == "" {
+		if count := bits.OnesCount(uint(set)); s != nil && count > most && s.mayReach(use) && m.refusal(s.id, use, s.demand.states, now) == "" {
 			best, most = s, count
 		}
 	}
 	return best
+}
+
+// mayReach reports whether a summary has the tier that a use's step needs, or is yet to try it for that.
+func (s *summary) mayReach(use *Use) bool {
+	return s.status.reaches(use.level, use.times.Start) || s.demand.refine || len(s.demand.variables) > 0 && use.level < s.demand.finest
+}
+
+// isFutile reports whether a general summary has gone unused because the states for its steps are too large to keep.
+func (s *summary) isFutile(now time.Time) bool {
+	d := &s.demand
+	return len(d.variables) > 0 && !d.refine && len(d.times) > 0 && !s.status.reaches(d.finest, d.times[0].Start) && now.Sub(d.lastUsed) > futileAfter
 }
 
 // homeOf returns the summary, if any, that is to grow by whatever a use lacks.

@@ -232,7 +232,8 @@ func (s *summary) isBuilding(use *Use) bool {
 	if !containsAll(s.demand.states, use.states) {
 		return false
 	}
-	return !containsAll(s.status.states, use.states) || len(s.demand.times.Subtract(s.status.covered).Overlapping(use.times)) > 0
+	return !containsAll(s.status.states, use.states) || s.demand.refine && !s.status.reaches(use.level, use.times.Start) ||
+		len(s.demand.times.Subtract(s.status.covered).Overlapping(use.times)) > 0
 }
 
 // Finish releases the snapshot. A query that succeeded counts towards admission;

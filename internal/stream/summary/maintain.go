@@ -56,8 +56,8 @@ func (m *Manager) list() []*summary {
 
 func byID(a, b *summary) int { return strings.Compare(a.id, b.id) }
 
-// Step applies the rows committed so far to every summary, and builds a little
-// of the missing history. It reports whether more history may be missing.
+// Step applies a stride of the rows committed so far to every summary, and builds a little
+// of the missing history. It reports whether more of either may be left.
 func (m *Manager) Step(ctx context.Context) (more bool) {
 	m.turn.Lock()
 	defer m.turn.Unlock()
@@ -65,8 +65,8 @@ func (m *Manager) Step(ctx context.Context) (more bool) {
 	snapshot := m.store.Snapshot()
 	defer snapshot.Release()
 
-	all, first := m.followAll(ctx, snapshot), m.rotation
-	for i, started := 0, time.Now(); i < len(all) && ctx.Err() == nil; i++ {
+	all, behind := m.followAll(ctx, snapshot)
+	for i, first, started := 0, m.rotation, time.Now(); i < len(all) && ctx.Err() == nil; i++ {
 		// Starting after the last one backfilled shares that work out evenly.
 		at := (first + i) % len(all)
 		if m.options.Manual && more || !m.options.Manual && (more && time.Since(started) > backfillTurn || time.Now().Before(m.retryAt)) {
@@ -90,7 +90,7 @@ func (m *Manager) Step(ctx context.Context) (more bool) {
 	if !more {
 		m.tidy(ctx)
 	}
-	return more
+	return more || behind
 }
 
 // settle publishes what was done to a summary, or gives it up if that failed. It reports whether all went well.
@@ -108,28 +108,36 @@ func (m *Manager) settle(ctx context.Context, s *summary, err error) bool {
 	return err == nil
 }
 
-// followAll applies new rows and deletes to every summary, and returns those that are now at the snapshot.
-func (m *Manager) followAll(ctx context.Context, snapshot *table.Snapshot) []*summary {
+// followAll applies new rows and deletes to every summary. It returns those that are now at the snapshot, and whether others are not.
+func (m *Manager) followAll(ctx context.Context, snapshot *table.Snapshot) (current []*summary, behind bool) {
 	account, all := m.working.Open(), m.list()
 	defer account.Close()
 	read := m.readTogether(ctx, snapshot, all, account)
-	// Those that read for themselves go last, when the memory of the others is free.
-	var current, alone []*summary
-	for _, s := range all {
-		if read[s.body] == nil || len(s.shape.deletedSince(snapshot, s.body.applied)) > 0 {
-			alone = append(alone, s)
-		} else if m.settle(ctx, s, m.follow(ctx, snapshot, s, read)) {
+	follow := func(s *summary) {
+		switch {
+		case !m.settle(ctx, s, m.follow(ctx, snapshot, s, read)):
+		case s.body.applied < snapshot.Seq() || s.successor != nil && s.successor.applied < snapshot.Seq():
+			behind = true
+		default:
 			current = append(current, s)
+		}
+	}
+	// Those that read for themselves go last, when the memory of the others is free.
+	var alone []*summary
+	for _, s := range all {
+		if read[s.body] == nil && read[s.successor] == nil {
+			alone = append(alone, s)
+		} else {
+			follow(s)
 		}
 	}
 	account.Close()
+	clear(read)
 	for _, s := range alone {
-		if m.settle(ctx, s, m.follow(ctx, snapshot, s, nil)) {
-			current = append(current, s)
-		}
+		follow(s)
 	}
 	slices.SortFunc(current, byID)
-	return current
+	return current, behind
 }
 
 func (m *Manager) follow(ctx context.Context, snapshot *table.Snapshot, s *summary, read map[*body]*reading) (err error) {
@@ -148,12 +156,12 @@ func (m *Manager) follow(ctx context.Context, snapshot *table.Snapshot, s *summa
 func (m *Manager) build(ctx context.Context, snapshot *table.Snapshot, s *summary) (built bool, err error) {
 	defer exec.CatchPanic(&err)
 	m.mutex.Lock()
-	states, wanted := s.demand.states, s.demand.times
+	states, wanted, refine := s.demand.states, s.demand.times, s.demand.refine
 	m.mutex.Unlock()
 	// States cannot be added to cells already built, so a successor with all of
 	// them is built while the body goes on serving the panels that it can.
 	target := s.body
-	if containsAll(s.body.states, states) {
+	if containsAll(s.body.states, states) && !refine {
 		s.successor = nil
 	} else {
 		if s.successor == nil || !containsAll(s.successor.states, states) {
@@ -170,6 +178,9 @@ func (m *Manager) build(ctx context.Context, snapshot *table.Snapshot, s *summar
 	if target == s.successor && len(wanted.Subtract(target.covered)) == 0 {
 		s.replaceBody(target)
 		s.successor, built = nil, true
+		m.mutex.Lock()
+		s.demand.refine = false
+		m.mutex.Unlock()
 	}
 	return built, nil
 }

@@ -19,7 +19,7 @@ import (
 
 // Options configures a Manager.
 type Options struct {
-	// Bytes bounds the states kept. Changes being computed may take half as much again.
+	// Bytes bounds the states kept. Changes being computed may take a third as much again.
 	Bytes int64
 	// Sharers, if set, returns how many managers share that evenly now.
 	Sharers func() int64
@@ -33,7 +33,7 @@ type Options struct {
 	Pins        PinStore
 	Now         func() time.Time
 	Logger      *slog.Logger
-	// BackfillRows is about how many rows of history one step reads. Zero selects the default.
+	// BackfillRows is about how many rows of history one step reads. It applies an eighth as many new ones. Zero selects the default.
 	BackfillRows int
 	// Manual leaves all upkeep to calls of Step.
 	Manual bool
@@ -50,6 +50,8 @@ type Manager struct {
 	lastObject  uint64
 	rotation    int
 	definitions any
+	// stride is how many new rows a step applies at most.
+	stride uint64
 	// retryAt is when the warehouse, having failed, may be asked for history again.
 	retryAt time.Time
 
@@ -81,11 +83,12 @@ func Open(ctx context.Context, store *table.Store, options Options) (*Manager, e
 		return nil, err
 	}
 	m := &Manager{
-		store: store, options: options, working: memory.NewBudget("building summaries", options.Bytes/2),
+		store: store, options: options, working: memory.NewBudget("building summaries", options.Bytes/3),
 		wake: wait.NewWakeup(), done: make(chan struct{}), progress: make(chan struct{}),
 		summaries: map[string]*summary{}, sightings: sightings,
 		pins: pins{users, map[string]map[string]bool{}, map[string][]string{}},
 	}
+	m.stride = m.longestStride()
 	if err := m.restore(ctx); err != nil {
 		return nil, err
 	}

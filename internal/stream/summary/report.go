@@ -149,7 +149,7 @@ func (m *Manager) Report() Report {
 		for _, r := range s.status.covered {
 			info.Coverage = append(info.Coverage, plan.FormatRange(r))
 		}
-		if !containsAll(s.status.states, d.states) || len(d.times.Subtract(s.status.covered)) > 0 {
+		if d.refine || !containsAll(s.status.states, d.states) || len(d.times.Subtract(s.status.covered)) > 0 {
 			info.Status = "building"
 		}
 		m.pins.describe(&info)

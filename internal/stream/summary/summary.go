@@ -140,6 +140,8 @@ type demand struct {
 	variables []string
 	// finest is the finest tier that a step has needed. Those below it only shorten the scans at the ends of ranges.
 	finest int
+	// refine asks for it to be built again, since that tier was cut back before any step needed it.
+	refine bool
 	// supersededBy is the general summary that took a query of this shape, unless this one has answered since.
 	supersededBy string
 

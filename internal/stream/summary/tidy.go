@@ -23,7 +23,11 @@ func (m *Manager) tidy(ctx context.Context) {
 	for _, s := range m.list() {
 		m.mutex.Lock()
 		unused, due := now.Sub(s.demand.lastUsed) > retireAfter, now.Sub(s.demand.trimmed) > retireAfter
-		retired := unused && !m.pins.has(s.id) || m.isSuperseded(s)
+		futile := s.isFutile(now) && !m.pins.has(s.id)
+		for i := 0; futile && i < len(s.demand.states); i++ {
+			m.sightings.Add(stateKey(s.id, s.demand.states[i]), sighting{refusedUntil: now.Add(tooVariedPause), reason: reasonNoRoom})
+		}
+		retired := futile || unused && !m.pins.has(s.id) || m.isSuperseded(s)
 		if retired {
 			m.counters.Retired++
 			m.sightings.Remove(s.id)
