@@ -1,4 +1,4 @@
-// Package priority lets short queries go ahead of bulk work when every core is busy.
+// Package priority lets short queries go ahead of upkeep, and both ahead of bulk writes, when every core is busy.
 //
 // Go's scheduler has no priorities, and looks at the network only every 10 ms while it has work.
 // A dashboard would pay that for each of its requests during heavy ingest.
@@ -36,8 +36,25 @@ func BeginQuery() { process.begin() }
 // EndQuery follows each BeginQuery.
 func EndQuery() { process.end() }
 
-// Yield pauses bulk work while queries need its core. Call it about every millisecond, holding no lock that they take.
-func Yield() { process.yield() }
+// Yield pauses bulk work while queries need its core, and lets upkeep go first.
+// Call it about every millisecond, holding no lock that those take.
+func Yield() {
+	if process.yield(); upkeep.Load() > 0 {
+		runtime.Gosched()
+	}
+}
+
+var upkeep atomic.Int32
+
+// BeginUpkeep notes, until EndUpkeep, that one goroutine is following the work of many writers. With
+// an even share of the cores it would fall ever further behind them.
+func BeginUpkeep() { upkeep.Add(1) }
+
+// EndUpkeep follows each BeginUpkeep.
+func EndUpkeep() { upkeep.Add(-1) }
+
+// YieldToQueries is Yield for upkeep itself.
+func YieldToQueries() { process.yield() }
 
 type gate struct {
 	spareCores func() int

@@ -100,7 +100,11 @@ func (s *distincts) add(d *distinct, hash uint64) {
 		return
 	}
 	if 2*int(d.n) >= len(d.hashes) && d.n < exactDistinct {
-		s.resize(d, max(4, 2*len(d.hashes)))
+		growth := 4 // Where size matters less, it spares copying.
+		if s.packed {
+			growth = 2
+		}
+		s.resize(d, min(max(4, growth*len(d.hashes)), 2*exactDistinct))
 	}
 	hash = max(hash, 1)
 	switch place := d.place(hash); {
@@ -195,12 +199,18 @@ func (s *distincts) Update(in *Input) {
 
 func (s *distincts) Merge(from States, moves []Move) {
 	other := from.(*distincts).states
+	var listed [exactDistinct + 1]uint64
 	for _, m := range moves {
 		d, o := &s.states[m.To], &other[m.From]
 		switch {
 		case d.bytes() == 0:
 			if s.replace(d, distinct{o.hashes, o.n, o.share(), o.registers, o.sparse}); d.registers != nil {
 				s.shrink(d)
+			}
+		case d.registers != nil && o.hashes != nil:
+			s.own(d)
+			for _, hash := range o.list(&listed) {
+				d.registers.add(hash)
 			}
 		case d.registers != nil:
 			s.own(d)
@@ -210,10 +220,33 @@ func (s *distincts) Merge(from States, moves []Move) {
 			o.mergeInto(d.registers)
 			s.shrink(d)
 		default:
-			for hash := range o.members {
-				s.add(d, hash)
-			}
+			s.addAll(d, o.list(&listed))
 		}
+	}
+}
+
+// list packs the hashes together without a branch, which a half-empty table would mispredict.
+func (d *distinct) list(into *[exactDistinct + 1]uint64) []uint64 {
+	n := 0
+	for _, hash := range d.hashes {
+		if into[n] = hash; hash != 0 {
+			n++
+		}
+	}
+	return into[:n]
+}
+
+func (s *distincts) addAll(d *distinct, hashes []uint64) {
+	s.own(d)
+	const worthOnePass = 32
+	if d.sparse != nil && len(hashes) >= worthOnePass && len(d.sparse.ranks)+len(hashes) <= maxSparse {
+		before := cap(d.sparse.ranks)
+		d.sparse.addAll(hashes)
+		s.extra += int64(cap(d.sparse.ranks) - before)
+		return
+	}
+	for _, hash := range hashes {
+		s.add(d, hash)
 	}
 }
 

@@ -30,8 +30,10 @@ func Percentile(p float64) *Function {
 		if n == 0 {
 			return column.Value{}
 		}
-		slices.Sort(q.values)
 		rank, fraction := math.Modf(p * float64(n-1) / 100)
+		if q.bins == nil {
+			sortFrom(q.values, int(rank))
+		}
 		value := q.atRank(uint64(rank))
 		if fraction > 0 {
 			if next := q.atRank(uint64(rank) + 1); next != value {
@@ -40,6 +42,24 @@ func Percentile(p float64) *Function {
 		}
 		return column.FloatValue(value + 0) // Adding zero makes -0 and 0 one result.
 	}}
+}
+
+// sortFrom puts the values from a rank on in their sorted places. For a high percentile those are few.
+func sortFrom(values []float64, rank int) {
+	const few = 8
+	if len(values)-rank > few {
+		slices.Sort(values)
+		return
+	}
+	for ; len(values) > rank; values = values[:len(values)-1] {
+		at, greatest := 0, values[0]
+		for i, f := range values {
+			if f > greatest {
+				at, greatest = i, f
+			}
+		}
+		values[at], values[len(values)-1] = values[len(values)-1], greatest
+	}
 }
 
 // quantile lists its values, or if there are too many, has bins.

@@ -111,6 +111,52 @@ func (s *sparseRegisters) add(hash uint64) {
 	}
 }
 
+// addAll first raises the registers that are there, and then makes room for the others in one pass.
+func (s *sparseRegisters) addAll(hashes []uint64) {
+	var before [registerCount / 64]uint16
+	n := 0
+	for word, used := range s.used {
+		before[word], n = uint16(n), n+bits.OnesCount64(used)
+	}
+	placeOf := func(at uint) int { return int(before[at/64]) + bits.OnesCount64(s.used[at/64]&(1<<(at%64)-1)) }
+	var added [registerCount / 64]uint64
+	var ranks registers
+	for _, hash := range hashes {
+		if at, rank := registerOf(hash); s.used[at/64]&(1<<(at%64)) != 0 {
+			s.ranks[placeOf(at)] = max(s.ranks[placeOf(at)], rank)
+		} else {
+			added[at/64], ranks[at] = added[at/64]|1<<(at%64), max(ranks[at], rank)
+		}
+	}
+	shift := 0
+	for _, set := range added {
+		shift += bits.OnesCount64(set)
+	}
+	s.ranks = slices.Grow(s.ranks, shift)[:n+shift]
+	for word := len(added) - 1; word >= 0; word-- {
+		for set := added[word]; set != 0; shift-- {
+			bit := bits.Len64(set) - 1
+			at := uint(64*word + bit)
+			place := placeOf(at)
+			copy(s.ranks[place+shift:], s.ranks[place:n])
+			s.ranks[place+shift-1], n, set = ranks[at], place, set&^(1<<bit)
+		}
+		s.used[word] |= added[word]
+	}
+	s.count()
+}
+
+// count sets before, and returns how many registers are used.
+func (s *sparseRegisters) count() (n int) {
+	for word, used := range s.used {
+		if word%8 == 0 {
+			s.before[word/8] = uint16(n)
+		}
+		n += bits.OnesCount64(used)
+	}
+	return n
+}
+
 // mergeInto raises each of r to its like here.
 func (s *sparseRegisters) mergeInto(r *registers) {
 	next := 0
@@ -131,14 +177,11 @@ func (s *sparseRegisters) append(dst []byte) []byte {
 }
 
 func readSparse(r *codec.Reader) *sparseRegisters {
-	s, n := new(sparseRegisters), 0
+	s := new(sparseRegisters)
 	for word := range s.used {
-		if word%8 == 0 {
-			s.before[word/8] = uint16(n)
-		}
 		s.used[word] = r.Uint64()
-		n += bits.OnesCount64(s.used[word])
 	}
+	n := s.count()
 	if s.ranks = slices.Clone(r.Take(n)); r.Err() != nil || n == 0 || slices.Max(s.ranks) > maxRank {
 		r.Fail("a register is out of range")
 		return new(sparseRegisters)

@@ -48,7 +48,7 @@ func (r *Run) AccumulateAll(ctx context.Context, tables []plan.Table, afterSeq, 
 	alone := Run{Sources: r.Sources, Account: r.Account, Workers: 1}
 	err = alone.read(ctx, scan, tasks, sink{inOrder: true, open: func() consumer {
 		return func(ctx context.Context, rows expr.Rows) error {
-			priority.Yield()
+			priority.YieldToQueries()
 			pass.block.Block, pass.block.turn = rows.From.(column.Block), pass.block.turn+1
 			rows.From = &pass.block
 			return root.send(ctx, pass, rows)

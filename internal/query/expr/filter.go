@@ -86,9 +86,10 @@ func (c *conjunct) readDictionary(dict *column.Vector) {
 	}
 	c.stamp, c.passes, c.passed = dict.Stamp, column.Resize(c.passes, dict.Len()), 0
 	c.few = simd.CodeSet{}
+	clear(c.passes)
+	bools := dict.All(column.Bool)
 	for i := range c.passes {
-		c.passes[i] = 0
-		if dict.At(i).IsTrue() {
+		if bools && dict.Words[i] != 0 || !bools && dict.At(i).IsTrue() {
 			c.passes[i] = 1
 			c.passed++
 			c.few.Add(uint8(i))

@@ -62,8 +62,24 @@ func bindIn(args []*expr.Expr) (expr.Kernel, error) {
 		for only := range set.numbers {
 			kernel.Vector = compareNumbers(only, [3]bool{false, true, false})
 		}
+	} else if len(kernel.Texts) == 1 {
+		kernel.Vector = equalsText(kernel.Texts[0])
 	}
 	return kernel, nil
+}
+
+func equalsText(wanted string) func([]*column.Vector, *column.Vector) *column.Vector {
+	return func(args []*column.Vector, out *column.Vector) *column.Vector {
+		v := args[0]
+		if !v.All(column.String) {
+			return nil
+		}
+		out.Kind, out.Words = column.Bool, column.Resize(out.Words, len(v.Words))
+		for i := range out.Words {
+			out.Words[i] = bit(v.TextAt(i) == wanted)
+		}
+		return out
+	}
 }
 
 func (set *literalSet) holds(v value, s *expr.Scratch) bool {

@@ -93,7 +93,7 @@ func randomBlocks(t *testing.T, r *rand.Rand) []column.Block {
 	read := func(_ context.Context, offset, length int64) ([]byte, error) {
 		return data[offset : offset+length], nil
 	}
-	blocks, err := segment.Open("test", info, read, segment.NewCache(1<<20)).Blocks(t.Context(), []column.Block{batch}, column.Selection{Times: column.Ranges{column.AllTime}})
+	blocks, err := segment.Open(segment.File{Name: "test", Info: info, Read: read}, segment.NewCache(1<<20)).Blocks(t.Context(), []column.Block{batch}, column.Selection{Times: column.Ranges{column.AllTime}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -176,6 +176,7 @@ func (d *demand) want(use *Use, now time.Time) (grew bool) {
 		}
 	}
 	d.finest = min(d.finest, use.level)
+	d.noteStart(use.times.Start)
 	// Whole hours let a range wobble, and one that reaches the present will keep moving with it.
 	times := use.times.RoundOut(int64(time.Hour))
 	if times.End > now.Add(-time.Hour).UnixNano() {
@@ -183,6 +184,25 @@ func (d *demand) want(use *Use, now time.Time) (grew bool) {
 	}
 	include(&d.recentTimes, times)
 	return include(&d.times, times) || grew
+}
+
+func (d *demand) noteStart(start int64) {
+	const queriesPerBatch = 128
+	switch d.inBatch {
+	case 0:
+		d.earliest = [2]int64{start, start}
+	case queriesPerBatch:
+		d.earliest, d.inBatch = [2]int64{start, d.earliest[0]}, 0
+	}
+	d.earliest[0], d.inBatch = min(d.earliest[0], start), d.inBatch+1
+}
+
+// askedSince returns where the latest queries start, which is the start of time if there have been none.
+func (d *demand) askedSince() int64 {
+	if d.inBatch == 0 {
+		return column.MinTime
+	}
+	return min(d.earliest[0], d.earliest[1])
 }
 
 // include replaces a set by one that holds r, and reports whether it did not already.

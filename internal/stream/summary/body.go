@@ -147,6 +147,7 @@ type change struct {
 
 // newChange rolls states up tier by tier, so that each merges only the few cells of the one before.
 func (b *body) newChange(level int, cells *grid.Grid, rows int64) change {
+	const minCellsToJoin = 32
 	if cells == nil || cells.Slots() == 0 {
 		return change{level: level, rows: rows}
 	}
@@ -159,7 +160,7 @@ func (b *body) newChange(level int, cells *grid.Grid, rows int64) change {
 			}
 		}
 		// A step that joins few cells would cost more than it saves, and hold memory besides.
-		if 2*distinct <= len(cells.Cells()) {
+		if max(2*distinct, minCellsToJoin) <= len(cells.Cells()) {
 			coarser := grid.New(cells.Groups, plan.Types(b.states))
 			rollUp(grid.NewMerger(cells.Groups, cells.Groups, nil), cells, coarser, t.width)
 			cells = coarser

@@ -19,6 +19,8 @@ const (
 	// refusalPause keeps a shape that did not fit from being built over and over.
 	refusalPause = 10 * time.Minute
 
+	// belowDays is the coarsest tier that can be cut back.
+	belowDays = len(tierWidths) - 2
 	// smallTierBytes is too little to be worth freeing alone.
 	smallTierBytes = 8 << 10
 
@@ -31,6 +33,8 @@ func (m *Manager) enforceBudget(ctx context.Context) {
 		s, edge, tooMany := m.victim()
 		if s == nil {
 			return
+		} else if edge < 0 && !tooMany && m.shedUnasked() {
+			continue
 		}
 		b := cmp.Or(s.successor, s.body)
 		// Before it goes, it loses the older cells of its fine tiers if that helps.
@@ -51,6 +55,26 @@ func (m *Manager) enforceBudget(ctx context.Context) {
 		}
 		m.publish(s)
 	}
+}
+
+// shedUnasked keeps only whole days of what is older than a summary's latest queries reach, for the largest that has more.
+func (m *Manager) shedUnasked() (found bool) {
+	var largest *summary
+	var since int64
+	m.mutex.Lock()
+	for _, s := range m.summaries {
+		asked := column.Floor(s.demand.askedSince(), tierWidths[belowDays])
+		if len(s.body.tiers[belowDays].cells.Within(column.Range{Start: column.MinTime, End: asked})) > 0 && (largest == nil || s.status.bytes > largest.status.bytes) {
+			largest, since = s, asked
+		}
+	}
+	m.mutex.Unlock()
+	if largest == nil {
+		return false
+	}
+	largest.alter(func() { largest.body.forgetBefore(belowDays, since) })
+	m.publish(largest)
+	return true
 }
 
 // victim returns the least valuable summary if there are too many, or they hold too much.

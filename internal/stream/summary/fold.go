@@ -98,7 +98,7 @@ type update struct {
 }
 
 func (m *Manager) apply(ctx context.Context, run *exec.Run, s *summary, b *body, u update) error {
-	priority.Yield()
+	priority.YieldToQueries()
 	m.heedDemand(s, b)
 	matched := slices.ContainsFunc(u.changes, func(c change) bool { return len(c.cells) > 0 })
 	s.alter(func() {

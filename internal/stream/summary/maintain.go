@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirdb/weir/internal/priority"
 	"github.com/weirdb/weir/internal/query/exec"
 	"github.com/weirdb/weir/internal/storage/table"
 	"github.com/weirdb/weir/internal/warehouse/driver"
@@ -110,6 +111,8 @@ func (m *Manager) settle(ctx context.Context, s *summary, err error) bool {
 
 // followAll applies new rows and deletes to every summary. It returns those that are now at the snapshot, and whether others are not.
 func (m *Manager) followAll(ctx context.Context, snapshot *table.Snapshot) (current []*summary, behind bool) {
+	priority.BeginUpkeep()
+	defer priority.EndUpkeep()
 	account, all := m.working.Open(), m.list()
 	defer account.Close()
 	read := m.readTogether(ctx, snapshot, all, account)

@@ -142,6 +142,9 @@ type demand struct {
 	finest int
 	// refine asks for it to be built again, since that tier was cut back before any step needed it.
 	refine bool
+	// earliest holds the earliest start of the latest queries, in two batches of which the first has so many.
+	earliest [2]int64
+	inBatch  int
 	// supersededBy is the general summary that took a query of this shape, unless this one has answered since.
 	supersededBy string
 
