@@ -1,6 +1,7 @@
 package agg
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -106,13 +107,21 @@ func (s *quantiles) add(q *quantile, f float64) {
 	q.bins.add(f, &s.extra)
 }
 
+// unshare copies a state's bins. If another window is about to be merged, it makes room for that and its like at once.
+func (s *quantiles) unshare(q *quantile, coming *window) {
+	shared := q.bins
+	s.extra -= shared.bytes()
+	*q = quantile{bins: newHistogram(&s.extra)}
+	if w := &shared.positive; coming != nil && coming.len() > 0 && w.len() > 0 {
+		q.bins.positive.reach(min(w.first, coming.first), max(w.first+w.len(), coming.first+coming.len()), windowStep, true, &s.extra)
+	}
+	q.bins.merge(shared, &s.extra)
+}
+
 // useBins gives a state bins that it may change.
 func (s *quantiles) useBins(q *quantile) {
 	if q.shared != 0 {
-		shared := q.bins
-		s.extra -= shared.bytes()
-		*q = quantile{bins: newHistogram(&s.extra)}
-		q.bins.merge(shared, &s.extra)
+		s.unshare(q, nil)
 	}
 	if q.bins != nil {
 		return
@@ -180,6 +189,9 @@ func (s *quantiles) Merge(from States, moves []Move) {
 			s.extra += q.bins.bytes()
 			continue
 		} else if o.bins != nil {
+			if q.shared != 0 && !s.packed {
+				s.unshare(q, &o.bins.positive)
+			}
 			s.useBins(q)
 			if s.packed && q.bins.positive.wide == nil && o.bins.positive.fitsNarrow() {
 				q.bins.merge(o.bins.narrowed(), &s.extra)
@@ -197,12 +209,35 @@ func (s *quantiles) Merge(from States, moves []Move) {
 	}
 }
 
+// The forms in which a state is encoded. Those from asDecimals on also give a number of places.
+const (
+	asFloats byte = iota
+	asBins
+	asDecimals
+)
+
+// decimalScales are for the lists that take a quarter of the room as integers. Most measurements are written with a few places.
+var decimalScales = [...]float64{1, 10, 100, 1000}
+
+func isDecimal(f, scale float64) bool {
+	return math.Abs(f) < 1<<40 && math.Float64bits(float64(int64(math.RoundToEven(f*scale)))/scale) == math.Float64bits(f)
+}
+
 func (s *quantiles) Append(dst []byte, slot int) []byte {
 	q := &s.states[slot]
-	if dst = codec.AppendBool(dst, q.bins != nil); q.bins != nil {
-		return q.bins.append(dst)
+	if q.bins != nil {
+		return q.bins.append(append(dst, asBins))
 	}
-	dst = codec.AppendCount(dst, len(q.values))
+	for places, scale := range decimalScales {
+		if !slices.ContainsFunc(q.values, func(f float64) bool { return !isDecimal(f, scale) }) {
+			dst = codec.AppendCount(append(dst, asDecimals+byte(places)), len(q.values))
+			for _, f := range q.values {
+				dst = binary.AppendVarint(dst, int64(math.RoundToEven(f*scale)))
+			}
+			return dst
+		}
+	}
+	dst = codec.AppendCount(append(dst, asFloats), len(q.values))
 	for _, f := range q.values {
 		dst = codec.AppendFloat(dst, f)
 	}
@@ -210,16 +245,23 @@ func (s *quantiles) Append(dst []byte, slot int) []byte {
 }
 
 func (s *quantiles) Read(r *codec.Reader, slot int) {
-	q := &s.states[slot]
-	if r.Bool() {
+	q, form := &s.states[slot], r.Byte()
+	if form == asBins {
 		s.useBins(q)
 		q.bins.read(r, &s.extra)
+		return
+	} else if form >= asDecimals+byte(len(decimalScales)) {
+		r.Fail("a percentile has the unknown form %d", form)
 		return
 	}
 	var values [exactValues]float64
 	n := r.Index(exactValues + 1)
 	for i := range n {
-		values[i] = r.Float()
+		if form == asFloats {
+			values[i] = r.Float()
+		} else {
+			values[i] = float64(r.Varint()) / decimalScales[form-asDecimals]
+		}
 	}
 	s.list(q, values[:n]...)
 }

@@ -2,9 +2,8 @@ package exec
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // turnTaker is one worker. It does the jobs from start up to end.
@@ -36,13 +35,28 @@ func share(ctx context.Context, workers, jobs, turn int, open func() turnTaker) 
 	} else if workers == 1 {
 		return work(ctx, 0, open())
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for worker := range workers {
-		do := open()
-		group.Go(func() (err error) {
+	// The caller is the first worker. A short scan is well under way by the time that another core wakes.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var failure error
+	var failed sync.Once
+	run := func(worker int, do turnTaker) {
+		err := func() (err error) {
 			defer CatchPanic(&err)
 			return work(ctx, worker, do)
-		})
+		}()
+		if err != nil {
+			failed.Do(func() { failure = err })
+			cancel(err)
+		}
 	}
-	return group.Wait()
+	var others sync.WaitGroup
+	first := open()
+	for worker := 1; worker < workers; worker++ {
+		do := open()
+		others.Go(func() { run(worker, do) })
+	}
+	run(0, first)
+	others.Wait()
+	return failure
 }

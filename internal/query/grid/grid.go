@@ -159,10 +159,13 @@ func (g *Grid) Within(r column.Range) []*Cell {
 }
 
 // Append appends the encoding of the cells and their states, without the groups.
-func (g *Grid) Append(dst []byte) []byte {
-	dst = codec.AppendCount(dst, len(g.cells))
+func (g *Grid) Append(dst []byte) []byte { return g.AppendCells(dst, g.cells) }
+
+// AppendCells is Append for some of its cells.
+func (g *Grid) AppendCells(dst []byte, cells []*Cell) []byte {
+	dst = codec.AppendCount(dst, len(cells))
 	var previous int64
-	for _, c := range g.cells {
+	for _, c := range cells {
 		dst, previous = codec.AppendCount(binary.AppendVarint(dst, c.Start-previous), len(c.Members)), c.Start
 		for _, m := range c.Members {
 			dst = binary.AppendUvarint(dst, uint64(m.Group))

@@ -126,11 +126,18 @@ func (s *Store) writeLive(ctx context.Context, id ID, batches []*column.Batch, s
 func (s *Store) writeSegments(ctx context.Context, id ID, batches []*column.Batch, size int64) ([]*segmentFile, error) {
 	var written []*segmentFile
 	encode := segment.Encode
+	var stragglers []*column.Batch
 	if id.holdsSeries() {
 		encode = series.Encode
+	} else if size >= s.options.SegmentBytes/2 { // A smaller file would be compacted with them again.
+		batches, stragglers = splitStragglers(batches)
 	}
 	// A head overshoots its sealing size, and should still make one file.
-	for _, contents := range partition(batches, size, 2*s.options.SegmentBytes) {
+	files := partition(batches, size, 2*s.options.SegmentBytes)
+	if stragglers != nil {
+		files = append(files, partition(stragglers, 1+size*totalRows(stragglers)/totalRows(batches), 2*s.options.SegmentBytes)...)
+	}
+	for _, contents := range files {
 		data, info, err := encode(contents)
 		if err != nil {
 			return nil, fmt.Errorf("encode a segment of %s: %w", id, err)

@@ -162,7 +162,7 @@ func (b *body) newChange(level int, cells *grid.Grid, rows int64) change {
 		// A step that joins few cells would cost more than it saves, and hold memory besides.
 		if max(2*distinct, minCellsToJoin) <= len(cells.Cells()) {
 			coarser := grid.New(cells.Groups, plan.Types(b.states))
-			rollUp(grid.NewMerger(cells.Groups, cells.Groups, nil), cells, coarser, t.width)
+			rollUp(grid.NewMerger(cells.Groups, cells.Groups, nil), cells, cells.Cells(), coarser, t.width)
 			cells = coarser
 		}
 		c.cells = append(c.cells, cells)
@@ -170,8 +170,8 @@ func (b *body) newChange(level int, cells *grid.Grid, rows int64) change {
 	return c
 }
 
-func rollUp(merger *grid.Merger, from, into *grid.Grid, width int64) {
-	for _, cell := range from.Cells() {
+func rollUp(merger *grid.Merger, from *grid.Grid, cells []*grid.Cell, into *grid.Grid, width int64) {
+	for _, cell := range cells {
 		merger.Add(from, cell, into, column.Floor(cell.Start, width))
 	}
 	merger.Flush()
@@ -190,7 +190,7 @@ func (b *body) absorb(changes []change) {
 		merger := grid.NewMerger(c.cells[0].Groups, b.groups, nil)
 		for i, cells := range c.cells {
 			t := &b.tiers[c.level+i]
-			rollUp(merger, cells, t.cells, t.width)
+			rollUp(merger, cells, cells.Cells(), t.cells, t.width)
 		}
 	}
 	for level := len(b.tiers) - 2; level >= 0; level-- {

@@ -9,6 +9,7 @@ import (
 	"github.com/weirdb/weir/internal/codec"
 	"github.com/weirdb/weir/internal/query/column"
 	"github.com/weirdb/weir/internal/query/expr"
+	"github.com/weirdb/weir/internal/query/grid"
 	"github.com/weirdb/weir/internal/query/plan"
 )
 
@@ -97,10 +98,28 @@ func appendBody(dst []byte, b *body) []byte {
 	}
 	dst = binary.AppendVarint(appendRanges(binary.AppendUvarint(dst, b.applied), b.covered), int64(b.scanTime))
 	dst = b.groups.Append(dst)
-	for _, t := range b.tiers {
-		dst = t.cells.Append(binary.AppendVarint(binary.AppendVarint(dst, t.since), t.rows))
+	for level, t := range b.tiers {
+		stored := t.cells.Within(column.Range{Start: column.MinTime, End: b.derivableFrom(level)})
+		dst = t.cells.AppendCells(binary.AppendVarint(binary.AppendVarint(dst, t.since), t.rows), stored)
 	}
 	return dst
+}
+
+// derivableFrom returns the time from which a tier's cells are merges of those of the tier before, and need not be saved.
+func (b *body) derivableFrom(level int) int64 {
+	if level == 0 || b.coarsest().cells.IsOrdered() || slices.ContainsFunc(b.states, func(s plan.State) bool { return s.Type.Slow }) {
+		return column.MaxTime
+	}
+	return column.Ceil(b.tiers[level-1].since, b.tiers[level].width)
+}
+
+// derive adds to a tier that was just read the cells that were left out.
+func (b *body) derive(level int) {
+	t, finer, from := b.tiers[level], b.tiers[level-1].cells, b.derivableFrom(level)
+	if cells := t.cells.Cells(); len(cells) > 0 {
+		from = max(from, cells[len(cells)-1].Start+t.width)
+	}
+	rollUp(grid.NewMerger(b.groups, b.groups, nil), finer, finer.Within(column.Range{Start: from, End: column.MaxTime}), t.cells, t.width)
 }
 
 func readBody(r *codec.Reader, s shape, options *Options) *body {
@@ -122,7 +141,11 @@ func readBody(r *codec.Reader, s shape, options *Options) *body {
 	for i := range b.tiers {
 		t := &b.tiers[i]
 		t.since, t.rows = r.Varint(), r.Varint()
-		t.cells.Read(r)
+		if t.cells.Read(r); t.since < column.MinTime || t.since > column.MaxTime {
+			r.Fail("a tier starts outside of time")
+		} else if i > 0 && r.Err() == nil {
+			b.derive(i)
+		}
 	}
 	return b
 }
