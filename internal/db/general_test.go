@@ -154,3 +154,36 @@ func TestManySummariesShareTheirNewRows(t *testing.T) {
 		}
 	}
 }
+
+// withManyHosts has too few rows for each host and minute for a general summary to keep that tier unasked.
+func withManyHosts(t *testing.T, fields string) (*fixture, func(host int, aggregate, step string) Query) {
+	f := newFixture(t, Options{Manual: true})
+	f.series("web", testTime.Add(-5*time.Hour), 50*time.Millisecond, 360_000, 499, fields)
+	return f, func(host int, aggregate, step string) Query {
+		return text(fmt.Sprintf("L::web:(%s) { host = 'h%d' } [5h::%s]", aggregate, host, step))
+	}
+}
+
+func TestZoomingInRebuildsAGeneralSummary(t *testing.T) {
+	f, panel := withManyHosts(t, fleetFields)
+	f.ask(panel(1, "sum(ms)", "1h"))
+	f.ask(panel(2, "sum(ms)", "1h"))
+	f.settle()
+	if minutes := f.summaries(1)[0].Tiers[1]; minutes.Since.IsZero() {
+		t.Fatalf("the tier was kept: %+v", minutes)
+	}
+	f.ask(panel(3, "sum(ms)", "1m"))
+	f.settle()
+	if scanned := f.expect(panel(4, "sum(ms)", "1m"), FromStates).RowsScanned; scanned != 0 {
+		t.Errorf("scanned %d rows", scanned)
+	}
+
+	// States for each 10 s are too large even when they are asked for, so in time the summary goes.
+	f.ask(panel(5, "sum(ms), p99(ms)", "10s"))
+	f.settle()
+	f.summaries(1)
+	f.pass(2 * time.Hour)
+	f.settle()
+	f.ask(panel(6, "sum(ms), p99(ms)", "10s"))
+	f.summaries(0)
+}
