@@ -37,10 +37,15 @@ func (r *Run) accumulate(ctx context.Context, into *grid.Grid, charged int64, by
 		if len(workers) > 0 {
 			states, held.charged = by.NewGrid(), 0
 		}
-		workers = append(workers, newAccumulator(by, states, held, expr.Compile))
-		return workers[len(workers)-1]
+		worker := newAccumulator(by, states, held, expr.Compile)
+		worker.useTallies()
+		workers = append(workers, worker)
+		return worker
 	}
 	err := feed(sink{inOrder: into.IsOrdered(), open: func() consumer { return open().consume }, groups: &groupSink{by: by, open: open}})
+	for i := 0; i < len(workers) && err == nil; i++ {
+		err = workers[i].flushTallies()
+	}
 	if err == nil {
 		err = absorb(ctx, workers)
 	}
@@ -82,6 +87,8 @@ type accumulator struct {
 	vectors []*column.Vector
 	slots   []uint32
 	input   agg.Input
+
+	tallier *tallier
 
 	flatTimes column.Scratch
 	flatArgs  []column.Scratch
@@ -163,7 +170,9 @@ func (a *accumulator) consumeGroups(ctx context.Context, groups Groups) error {
 
 func (a *accumulator) consume(ctx context.Context, rows expr.Rows) error {
 	in := &a.input
-	if err := a.place(ctx, rows); err != nil {
+	if done, err := a.tally(ctx, rows); done || err != nil {
+		return err
+	} else if err := a.place(ctx, rows); err != nil {
 		return err
 	}
 	for i, args := range a.args {

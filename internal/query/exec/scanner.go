@@ -10,12 +10,17 @@ import (
 	"github.com/weirdb/weir/internal/query/expr"
 )
 
+// sparseAfter so many blocks have been ruled out, the neighbours of one that is not are unlikely to be read either.
+const sparseAfter = 16
+
 // scanner is one worker of a scan.
 type scanner struct {
 	filter *expr.Expr
 	wants  func(column.Bounds) bool
 	next   consumer
 	picked []uint16
+	// skipped counts the blocks ruled out since the last that was not.
+	skipped int
 }
 
 func (s *scanner) readAll(ctx context.Context, tasks []task) error {
@@ -36,8 +41,13 @@ func (s *scanner) read(ctx context.Context, t *task) error {
 	}
 	if may, err := expr.MayMatch(ctx, s.filter, t.block); err != nil || !may {
 		t.piece.SkippedRows.Add(int64(t.bounds.Rows))
+		s.skipped++
 		return err
 	}
+	if s.skipped >= sparseAfter {
+		ctx = column.Sparsely(ctx)
+	}
+	s.skipped = 0
 	span := t.bounds.Times()
 	wanted := t.piece.Times.Overlapping(span)
 	if len(wanted) == 1 && wanted[0].Intersect(span) == span {

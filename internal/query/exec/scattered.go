@@ -40,8 +40,12 @@ type placedValue struct {
 	value column.Value
 }
 
-// fieldBytes estimates what noting one field takes.
-const fieldBytes = 128
+const (
+	// fieldBytes estimates what noting one field takes.
+	fieldBytes = 128
+	// fewOrigins are read without their neighbours.
+	fewOrigins = 8
+)
 
 func newScattered(rows []rowRef, account *memory.Account) *scattered {
 	s := &scattered{rows: rows, places: map[*origin][]uint16{}, account: account}
@@ -70,6 +74,9 @@ func (s *scattered) Column(ctx context.Context, name string) (*column.Vector, er
 			return ErrColumnTooLarge
 		}
 		return held.set(int64(cap(found.Data)))
+	}
+	if len(origins) <= fewOrigins {
+		ctx = column.Sparsely(ctx)
 	}
 	for _, from := range origins {
 		v, err := from.Column(ctx, name)

@@ -51,7 +51,7 @@ func (o *openFiles) read(path string, offset, length int64) ([]byte, error) {
 	if err := CheckRange(offset, length, file.size); err != nil {
 		return nil, err
 	}
-	data := make([]byte, length)
+	data := NewBuffer(int(length))
 	if _, err := file.ReadAt(data, offset); err != nil {
 		return nil, err
 	}

@@ -197,6 +197,11 @@ func (b *block) MayContain(ctx context.Context, name string, kind column.Kind, h
 func (b *block) filtersAdmit(ctx context.Context, field int, kind column.Kind, hashes []uint64) (bool, error) {
 	filters := make([]bloom.SplitBlockFilter, 0, 2)
 	leaves := b.reader.fields[field].leaves
+	if len(leaves) == 1 && leaves[0].typ.kind() == kind {
+		if admits, known, err := b.reader.probe(ctx, &leaves[0], b.page, hashes); known || err != nil {
+			return admits, err
+		}
+	}
 	for i := range leaves {
 		if l := &leaves[i]; l.typ.kind() == kind && l.pages[b.page].values > 0 {
 			filter, err := b.reader.filter(ctx, l, b.page)

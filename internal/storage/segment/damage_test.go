@@ -158,7 +158,7 @@ func TestTruncatedFileIsCorrupt(t *testing.T) {
 	short := func(_ context.Context, offset, length int64) ([]byte, error) {
 		return file.data[offset:][:length-1], nil
 	}
-	if _, err := Open(File{"the-object", file.info, short}, NewCache(0)).Blocks(t.Context(), nil, everything); !isCorrupt(err) {
+	if _, err := Open(File{Name: "the-object", Info: file.info, Read: short}, NewCache(0)).Blocks(t.Context(), nil, everything); !isCorrupt(err) {
 		t.Errorf("Blocks returned %v", err)
 	}
 }
@@ -168,7 +168,7 @@ func TestFailedReadsAreNotRemembered(t *testing.T) {
 	outage := errors.New("outage")
 	for failAt, failed := 0, true; failed; failAt++ {
 		reads := 0
-		s := Open(File{"the-object", file.info, func(ctx context.Context, offset, length int64) ([]byte, error) {
+		s := Open(File{Name: "the-object", Info: file.info, Read: func(ctx context.Context, offset, length int64) ([]byte, error) {
 			if reads++; reads-1 == failAt {
 				return nil, outage
 			}

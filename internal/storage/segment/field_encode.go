@@ -38,6 +38,8 @@ type fieldEncoder struct {
 	inputs   []input // by batch
 	// incompressible counts the chunk's latest pages that are stored as they are.
 	incompressible int
+	// repeats says that the chunk before had a dictionary, which spares sampling this one.
+	repeats bool
 
 	pages      pageEncoder
 	dictionary dictionaryBuilder
@@ -64,6 +66,7 @@ func encodeField(field int, parts []fieldPart, layout *planner, timeUnit int64) 
 			continue
 		}
 		l := encodedLeaf{typ: t}
+		e.repeats = false
 		for g := range layout.groups {
 			c, err := e.encodeChunk(&layout.groups[g], t)
 			if err != nil {
@@ -82,7 +85,7 @@ func (e *fieldEncoder) encodeChunk(group *groupPlan, t leafType) (c encodedChunk
 	priority.Yield()
 	e.incompressible = 0
 	coded := e.tryDictionary(group, t)
-	e.incompressible = 0
+	e.incompressible, e.repeats = 0, coded
 	e.pages.reset()
 	e.filters, c.pages = e.filters[:0], make([]page, len(group.pages))
 	if coded {
@@ -107,7 +110,7 @@ func (e *fieldEncoder) tryDictionary(group *groupPlan, t leafType) bool {
 	const rowsPerEntry = 16
 	d := &e.dictionary
 	if e.field < firstNamedField && e.field != sourceField || t.kind() == column.Bool ||
-		d.looksUnique(e.inputs, group, t) || !d.build(e.inputs, group, t) {
+		!e.repeats && d.looksUnique(e.inputs, group, t) || !d.build(e.inputs, group, t) {
 		return false
 	}
 	switch entries, values := d.entries.Len(), len(d.codes); {

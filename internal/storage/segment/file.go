@@ -11,6 +11,8 @@ type File struct {
 	Info Info
 	// Read returns bytes that the caller may keep, and never changes.
 	Read func(ctx context.Context, offset, length int64) ([]byte, error)
+	// Recycle, if set, takes back such bytes.
+	Recycle func([]byte)
 }
 
 // InMemory returns the file whose bytes are data.
@@ -21,7 +23,7 @@ func InMemory(name string, data []byte, info Info) (File, error) {
 	read := func(_ context.Context, offset, length int64) ([]byte, error) {
 		return data[offset : offset+length], nil
 	}
-	return File{name, info, read}, nil
+	return File{Name: name, Info: info, Read: read}, nil
 }
 
 // ReadRange returns exactly the bytes asked for, or an error that names the file.

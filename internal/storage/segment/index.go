@@ -115,6 +115,7 @@ type page struct {
 type filterRun struct {
 	extent
 	loaded Slot // holds a []byte
+	probed Slot // holds a *probe
 }
 
 // filterPlace locates a filter in one of its column's runs. It has no length if there is none.

@@ -200,7 +200,9 @@ func (s *stored) read(_ context.Context, offset, length int64) ([]byte, error) {
 	return s.data[offset : offset+length], nil
 }
 
-func (s *stored) open(cache *Cache) *Segment { return Open(File{"the-object", s.info, s.read}, cache) }
+func (s *stored) open(cache *Cache) *Segment {
+	return Open(File{Name: "the-object", Info: s.info, Read: s.read}, cache)
+}
 
 func (s *stored) blocks(t testing.TB, cache *Cache) []column.Block {
 	t.Helper()

@@ -3,6 +3,7 @@ package segment
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"math/bits"
 
 	"github.com/parquet-go/bitpack"
 	"github.com/parquet-go/parquet-go"
@@ -83,17 +84,29 @@ func appendPlain(dst []byte, v *column.Vector) []byte {
 
 // codedPage writes dictionary codes at the rows whose level is set.
 func (e *pageEncoder) codedPage(codes []int32, levels []byte) page {
-	e.values = must(parquet.RLEDictionary.EncodeInt32(e.values, codes))
 	// Many short runs decode several times slower than one packed run, so they must halve the size.
-	width, groups := int(e.values[0]), (len(codes)+7)/8
-	if width > 0 && 2*len(e.values) > groups*width {
-		e.values = binary.AppendUvarint(e.values[:1], uint64(groups<<1|1))
+	width, changes := widthAndChanges(codes)
+	groups, packed := (len(codes)+7)/8, changes > len(codes)/2
+	if !packed {
+		e.values = must(parquet.RLEDictionary.EncodeInt32(e.values, codes))
+	}
+	if packed || width > 0 && 2*len(e.values) > groups*width {
+		e.values = binary.AppendUvarint(append(e.values[:0], byte(width)), uint64(groups<<1|1))
 		start := len(e.values)
 		e.values = append(e.values, make([]byte, groups*width+bitpack.PaddingInt32)...)
 		bitpack.Pack(e.values[start:], codes, uint(width))
 		e.values = e.values[:start+groups*width]
 	}
 	return e.dataPage(format.RLEDictionary, len(codes), levels, false)
+}
+
+// widthAndChanges returns the bits that codes need, and how many differ from the one before.
+func widthAndChanges(codes []int32) (width, changes int) {
+	var all, previous int32
+	for _, code := range codes {
+		all, changes, previous = all|code, changes+int(uint32(-(code^previous))>>31), code
+	}
+	return bits.Len32(uint32(all)), changes
 }
 
 func (e *pageEncoder) dictionaryPage(entries *column.Vector) page {

@@ -6,8 +6,6 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/parquet-go/parquet-go/bloom"
-
 	"github.com/weirdb/weir/internal/query/column"
 )
 
@@ -247,27 +245,4 @@ func (r *reader) decode(ctx context.Context, p *page, parse func(*pageDecoder, [
 		return nil, corrupt(s.Name, "the page at byte %d: %w", p.offset, err)
 	}
 	return v, nil
-}
-
-// filter returns the Bloom filter that covers a page, or nil if there is none.
-func (r *reader) filter(ctx context.Context, l *leaf, page int) (bloom.SplitBlockFilter, error) {
-	place := l.pages[page].filter
-	if place.length == 0 {
-		return nil, nil
-	}
-	s, run := r.segment, &l.filters[place.run]
-	e, err := s.cache.Get(ctx, &run.loaded, func() (*Entry, error) {
-		data, err := s.ReadRange(ctx, run.offset, int64(run.length))
-		if err != nil {
-			return nil, err
-		}
-		if crc32.ChecksumIEEE(data) != run.crc {
-			return nil, corrupt(s.Name, "the filters at byte %d fail their checksum", run.offset)
-		}
-		return &Entry{Value: data, Size: int64(len(data)), Parent: r.root}, nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return bloom.MakeSplitBlockFilter(e.Value.([]byte)[place.offset:][:place.length:place.length]), nil
 }

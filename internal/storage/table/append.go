@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weirdb/weir/internal/query/column"
+	"github.com/weirdb/weir/internal/storage/objstore"
 	"github.com/weirdb/weir/internal/storage/wal"
 )
 
@@ -116,9 +117,11 @@ func (s *Store) write(ctx context.Context, w Write) (Ack, error) {
 		return Ack{}, err
 	}
 	defer s.unreserve(size)
-	if err := s.log.Append(ctx, append([]wal.Record{rec.encode(size)}, w.With...)...); err != nil {
-		return Ack{}, err
+	logged := rec.encode(objstore.NewBuffer(int(size))[:0])
+	if err := s.log.Append(ctx, append([]wal.Record{logged}, w.With...)...); err != nil {
+		return Ack{}, err // A record in doubt may still be in use.
 	}
+	objstore.Recycle(logged.Payload)
 	return Ack{Seq: rec.lastSeq, Receipt: w.Receipt, Refused: refused}, nil
 }
 

@@ -48,8 +48,8 @@ func (guestRecord) validate() error       { return nil }
 // bytes estimates the head memory that the record will take.
 func (rec *rowsRecord) bytes() int64 { return rec.key.bytes() + totalBytes(rec.batches) }
 
-func (rec *rowsRecord) encode(sizeHint int64) wal.Record {
-	data := appendID(make([]byte, 0, sizeHint), rec.table)
+func (rec *rowsRecord) encode(buffer []byte) wal.Record {
+	data := appendID(buffer, rec.table)
 	if data = codec.AppendBool(data, rec.key != nil); rec.key != nil {
 		data = appendKey(data, *rec.key)
 	}

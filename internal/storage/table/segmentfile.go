@@ -82,7 +82,7 @@ func (s *Store) storedFile(entry segmentEntry) segment.File {
 		data, err := s.objects.GetRange(ctx, entry.Name, offset, length)
 		return data, markDamage(entry.Name, err)
 	}
-	return segment.File{Name: entry.Name, Info: entry.Info, Read: read}
+	return segment.File{Name: entry.Name, Info: entry.Info, Read: read, Recycle: objstore.Recycle}
 }
 
 // loadIndexes loads those of several segments at once, as long as they take a small part of the cache.
