@@ -38,13 +38,13 @@ func (r *Run) accumulate(ctx context.Context, into *grid.Grid, charged int64, by
 			states, held.charged = by.NewGrid(), 0
 		}
 		worker := newAccumulator(by, states, held, expr.Compile)
-		worker.useTallies()
+		worker.useSubtotals()
 		workers = append(workers, worker)
 		return worker
 	}
 	err := feed(sink{inOrder: into.IsOrdered(), open: func() consumer { return open().consume }, groups: &groupSink{by: by, open: open}})
 	for i := 0; i < len(workers) && err == nil; i++ {
-		err = workers[i].flushTallies()
+		err = workers[i].flushSubtotals()
 	}
 	if err == nil {
 		err = absorb(ctx, workers)
@@ -88,7 +88,7 @@ type accumulator struct {
 	slots   []uint32
 	input   agg.Input
 
-	tallier *tallier
+	subtotaller *subtotaller
 
 	flatTimes column.Scratch
 	flatArgs  []column.Scratch
@@ -170,7 +170,7 @@ func (a *accumulator) consumeGroups(ctx context.Context, groups Groups) error {
 
 func (a *accumulator) consume(ctx context.Context, rows expr.Rows) error {
 	in := &a.input
-	if done, err := a.tally(ctx, rows); done || err != nil {
+	if done, err := a.subtotal(ctx, rows); done || err != nil {
 		return err
 	} else if err := a.place(ctx, rows); err != nil {
 		return err
