@@ -187,3 +187,20 @@ func TestZoomingInRebuildsAGeneralSummary(t *testing.T) {
 	f.ask(panel(6, "sum(ms), p99(ms)", "10s"))
 	f.summaries(0)
 }
+
+func TestAGeneralSummaryThatServesItsQueriesOutlastsAPause(t *testing.T) {
+	f, panel := withManyHosts(t, fleetFields)
+	f.ask(panel(1, "sum(ms)", "1h"))
+	f.ask(panel(2, "sum(ms)", "1h"))
+	f.settle()
+	// What is left of the tier of minutes is enough for this, though not for the five hours.
+	f.expect(text("L::web:(sum(ms)) { host = 'h3' } [5m::1m]"), FromStates)
+	f.settle()
+	if minutes := f.summaries(1)[0].Tiers[1]; minutes.Since.IsZero() {
+		t.Fatalf("the tier was kept: %+v", minutes)
+	}
+	f.pass(2 * time.Hour)
+	f.settle()
+	f.summaries(1)
+	f.expect(panel(4, "sum(ms)", "1h"), FromStates)
+}

@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"github.com/weirdb/weir/internal/wait"
 	"time"
+
+	"github.com/weirdb/weir/internal/wait"
 )
 
 // reserve waits, in order of arrival, until the head has room for size bytes.

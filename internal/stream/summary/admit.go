@@ -175,7 +175,7 @@ func (d *demand) want(use *Use, now time.Time) (grew bool) {
 			d.states, d.stateUsed, grew = append(slices.Clip(d.states), state), append(d.stateUsed, now), true
 		}
 	}
-	d.finest = min(d.finest, use.level)
+	d.finest, d.lastLevel, d.lastStart = min(d.finest, use.level), use.level, use.times.Start
 	d.noteStart(use.times.Start)
 	// Whole hours let a range wobble, and one that reaches the present will keep moving with it.
 	times := use.times.RoundOut(int64(time.Hour))

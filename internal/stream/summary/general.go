@@ -155,10 +155,11 @@ func (s *summary) mayReach(use *Use) bool {
 	return s.status.reaches(use.level, use.times.Start) || s.demand.refine || len(s.demand.variables) > 0 && use.level < s.demand.finest
 }
 
-// isFutile reports whether a general summary has gone unused because the states for its steps are too large to keep.
+// isFutile reports whether a general summary has gone unused because the states for its last query's step are too large to keep.
+// Older queries are no guide, since a tier that was cut back may still serve all that is asked now.
 func (s *summary) isFutile(now time.Time) bool {
 	d := &s.demand
-	return len(d.variables) > 0 && !d.refine && len(d.times) > 0 && !s.status.reaches(d.finest, d.times[0].Start) && now.Sub(d.lastUsed) > futileAfter
+	return len(d.variables) > 0 && !d.refine && d.inBatch > 0 && !s.status.reaches(d.lastLevel, d.lastStart) && now.Sub(d.lastUsed) > futileAfter
 }
 
 // homeOf returns the summary, if any, that is to grow by whatever a use lacks.

@@ -145,6 +145,9 @@ type demand struct {
 	// earliest holds the earliest start of the latest queries, in two batches of which the first has so many.
 	earliest [2]int64
 	inBatch  int
+	// The last query needed this tier, from this time on. They are unset while inBatch is zero.
+	lastLevel int
+	lastStart int64
 	// supersededBy is the general summary that took a query of this shape, unless this one has answered since.
 	supersededBy string
 
