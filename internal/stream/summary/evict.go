@@ -33,7 +33,7 @@ func (m *Manager) enforceBudget(ctx context.Context) {
 		s, edge, tooMany := m.victim()
 		if s == nil {
 			return
-		} else if edge < 0 && !tooMany && m.shedUnasked() {
+		} else if edge < 0 && !tooMany && m.shedUnasked(s) {
 			continue
 		}
 		b := cmp.Or(s.successor, s.body)
@@ -58,11 +58,16 @@ func (m *Manager) enforceBudget(ctx context.Context) {
 }
 
 // shedUnasked keeps only whole days of what is older than a summary's latest queries reach, for the largest that has more.
-func (m *Manager) shedUnasked() (found bool) {
+// No other pays for a victim that is huge and has never served, nor a pinned one for one that is not.
+func (m *Manager) shedUnasked(victim *summary) (found bool) {
 	var largest *summary
 	var since int64
 	m.mutex.Lock()
+	unproven := victim.demand.hits == 0 && victim.status.bytes > m.budget()/2
 	for _, s := range m.summaries {
+		if s != victim && (unproven || m.pins.has(s.id) && !m.pins.has(victim.id)) {
+			continue
+		}
 		asked := column.Floor(s.demand.askedSince(), tierWidths[belowDays])
 		if len(s.body.tiers[belowDays].cells.Within(column.Range{Start: column.MinTime, End: asked})) > 0 && (largest == nil || s.status.bytes > largest.status.bytes) {
 			largest, since = s, asked

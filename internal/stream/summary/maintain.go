@@ -182,7 +182,7 @@ func (m *Manager) build(ctx context.Context, snapshot *table.Snapshot, s *summar
 		s.replaceBody(target)
 		s.successor, built = nil, true
 		m.mutex.Lock()
-		s.demand.refine = false
+		s.demand.refine = s.demand.refine && !refine
 		m.mutex.Unlock()
 	}
 	return built, nil

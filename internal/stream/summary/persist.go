@@ -35,6 +35,9 @@ func (m *Manager) save(ctx context.Context, s *summary) {
 	name := saves.Name(m.lastObject)
 	s.savedAt = m.options.Now()
 	if err := m.store.Objects().Put(objstore.Cold(ctx), name, format.Wrap(compressor.EncodeAll(append(appendBody(header, s.body), trailer...), nil))); err != nil {
+		if ctx.Err() != nil {
+			return // Close saves it again, and the next start removes any older copy.
+		}
 		m.options.Logger.Warn("a summary could not be saved", "summary", s.id, "error", err)
 		// The put may have landed all the same, unless another writer has the name.
 		if !errors.Is(err, objstore.ErrExists) {

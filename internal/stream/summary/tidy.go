@@ -21,6 +21,9 @@ const (
 func (m *Manager) tidy(ctx context.Context) {
 	now := m.options.Now()
 	for _, s := range m.list() {
+		if ctx.Err() != nil {
+			return
+		}
 		m.mutex.Lock()
 		unused, due := now.Sub(s.demand.lastUsed) > retireAfter, now.Sub(s.demand.trimmed) > retireAfter
 		futile := s.isFutile(now) && !m.pins.has(s.id)
