@@ -12,6 +12,7 @@ import { live, meter, sum } from "./live.js";
  * @property {string} query
  * @property {string} shape
  * @property {string[] | null} states
+ * @property {string[]} variables
  * @property {"building" | "ready" | "absent"} status
  * @property {string[] | null} coverage
  * @property {{width: string, cells: number, states: number, bytes: number}[] | null} tiers
@@ -64,7 +65,9 @@ export function show(page) {
  * @param {() => void} redraw
  */
 const list = (summaries, redraw) => table([
-  { title: "Query", cell: (s) => h("div.query", h("code", s.query), s.pinned_by.length > 0 && h("div.muted.small", `Pinned by ${s.pinned_by.join(", ")}`)) },
+  { title: "Query", cell: (s) => h("div.query", h("code", s.query),
+    s.variables.length > 0 && h("div.muted.small", `For every value of ${s.variables.join(" and ")}`),
+    s.pinned_by.length > 0 && h("div.muted.small", `Pinned by ${s.pinned_by.join(", ")}`)) },
   { title: "Status", cell: (s) => badge(s.status, tones[s.status]) },
   { title: "Coverage", cell: coverage },
   { title: "Size", numeric: true, cell: (s) => bytes(s.bytes) },
