@@ -6,6 +6,7 @@ import (
 	"log"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weirdb/weir/bench/report"
 	"github.com/weirdb/weir/bench/suite"
@@ -61,6 +62,9 @@ func parseFlags(arguments []string) *config {
 	flags.Int64Var(&c.Upload.RequestBytes, "request-bytes", 4<<20, "size of an ingest request")
 
 	_ = flags.Parse(arguments) // It exits on an error.
+	if c.Soak.Retention == 0 {
+		c.Soak.Retention = (c.Soak.Duration / 6).Round(time.Second)
+	}
 	switch {
 	case flags.NArg() > 0:
 		log.Fatalf("unexpected argument %q; see -help", flags.Arg(0))

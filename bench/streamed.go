@@ -32,9 +32,6 @@ func (c *config) streamedFlags(flags *flag.FlagSet) {
 
 // runStreamed uses the same program as the other phases, on stores of its own.
 func (c *config) runStreamed(ctx context.Context, built *system.Weir, results *suite.Results) error {
-	if c.Soak.Retention == 0 {
-		c.Soak.Retention = (c.Soak.Duration / 6).Round(time.Second)
-	}
 	switch {
 	case built == nil:
 		return errors.New("the standing, scale and soak phases need weir in -systems")
