@@ -63,7 +63,7 @@ func (m *Manager) shedUnasked(victim *summary) (found bool) {
 	var largest *summary
 	var since int64
 	m.mutex.Lock()
-	unproven := victim.demand.hits == 0 && victim.status.bytes > m.budget()/2
+	unproven := victim.isUnproven(m.budget())
 	for _, s := range m.summaries {
 		if s != victim && (unproven || m.pins.has(s.id) && !m.pins.has(victim.id)) {
 			continue
@@ -80,6 +80,11 @@ func (m *Manager) shedUnasked(victim *summary) (found bool) {
 	largest.alter(func() { largest.body.forgetBefore(belowDays, since) })
 	m.publish(largest)
 	return true
+}
+
+// isUnproven reports whether a summary takes most of the budget and has never served.
+func (s *summary) isUnproven(budget int64) bool {
+	return s.demand.hits == 0 && s.status.bytes > budget/2
 }
 
 // victim returns the least valuable summary if there are too many, or they hold too much.
@@ -105,6 +110,8 @@ func (m *Manager) victim() (least *summary, edge int, tooMany bool) {
 			rank = -1 // Evicting others would not make room for it.
 		} else if m.pins.has(s.id) {
 			rank = 1
+		} else if s.isUnproven(budget) {
+			rank = -1
 		}
 		consider(s, -1, rank, worth/float64(max(s.status.bytes, bodyOverheadBytes)))
 		for level := 0; level < s.demand.finest && !tooMany; level++ {
