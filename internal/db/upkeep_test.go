@@ -45,3 +45,18 @@ func TestHistoryThatNoQueryReachesIsShedFirst(t *testing.T) {
 		t.Fatalf("no history was shed: %+v", tiers)
 	}
 }
+
+func TestASummaryOfCountlessGroupsCostsTheOthersNothing(t *testing.T) {
+	f := newFixture(t, Options{Manual: true, SummaryBytes: 4 << 20, BackfillRows: 8 * 1000})
+	panel := text("L::web:(count(*)) [6h::1h]")
+	f.series("web", testTime.Add(-6*time.Hour), time.Minute, 10, 10, `"id":"first-%d"`)
+	f.warm(panel)
+	f.warm(text("L::web:(count(*)) [6h] BY id"))
+	f.summaries(2)
+	f.series("web", testTime.Add(-6*time.Hour), 200*time.Millisecond, 100_000, 100_000, `"id":"id-%d"`)
+	f.settle()
+	if finest := f.summaries(1)[0].Tiers[0]; !finest.Since.IsZero() || f.Summaries.Report().Evicted != 1 {
+		t.Fatalf("the panel's finest tier is %+v", finest)
+	}
+	f.expect(panel, FromStates)
+}
