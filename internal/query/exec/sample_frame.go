@@ -101,7 +101,7 @@ func (f *frame) prune(ctx context.Context, workers int, piece *Piece) error {
 	if ruledOut < probedBlocks/8 {
 		return nil
 	}
-	return share(ctx, workers, len(f.blocks), maxTasksPerTurn, func() turnTaker {
+	return share(ctx, workers, len(f.blocks), evenly, func() turnTaker {
 		return func(ctx context.Context, start, end int) error {
 			skipped := 0
 			for i := start; i < end; i++ {

@@ -42,7 +42,7 @@ func (s *sampler) readZones(ctx context.Context, piece *Piece) error {
 	}
 	var readers []*accumulator
 	workers := min(s.workers(), 1+int(rows/rowsPerWorker))
-	err := share(s.hint(ctx, rows), workers, len(s.zones), turnOf(len(s.zones), workers), func() turnTaker {
+	err := share(s.hint(ctx, rows), workers, len(s.zones), evenly, func() turnTaker {
 		reader := s.newZoneReader(piece)
 		readers = append(readers, reader.folder)
 		return reader.readZones

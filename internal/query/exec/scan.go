@@ -9,12 +9,8 @@ import (
 	"github.com/weirdb/weir/internal/query/plan"
 )
 
-const (
-	// rowsPerWorker is the least work that repays waking another core and merging its state.
-	rowsPerWorker = 128 << 10
-	// maxTasksPerTurn neighbouring blocks go to one worker, since they tend to share dictionaries and reads.
-	maxTasksPerTurn = 32
-)
+// rowsPerWorker is the least work that repays waking another core and merging its state.
+const rowsPerWorker = 128 << 10
 
 type task struct {
 	block  column.Block
@@ -85,23 +81,23 @@ func (r *Run) read(ctx context.Context, n *plan.Scan, tasks []task, to sink) err
 		rows += tasks[i].bounds.Rows
 	}
 	workers := min(r.workers(), 1+rows/rowsPerWorker)
-	turn := turnOf(len(tasks), workers)
+	deal := evenly
 	switch {
 	case n.Prefer == plan.NewestFirst:
-		turn = 1
+		deal = frontFirst
 		slices.SortFunc(tasks, func(a, b task) int { return cmp.Compare(b.bounds.MaxTime, a.bounds.MaxTime) })
 	case n.Prefer == plan.OldestFirst || to.inOrder:
-		turn = 1
+		deal = frontFirst
 		slices.SortFunc(tasks, func(a, b task) int { return cmp.Compare(a.bounds.MinTime, b.bounds.MinTime) })
 	}
 
 	if to.inOrder {
-		turn = 0
+		deal = nil
 	}
 	to = filtered(n.Filter, to)
 	ahead := &scouts{ctx: ctx, scan: n, tasks: tasks, wants: to.wants}
 	defer ahead.stop()
-	return share(ctx, workers, len(tasks), turn, func() turnTaker {
+	return share(ctx, workers, len(tasks), deal, func() turnTaker {
 		s := &scanner{filter: n.Filter, wants: to.wants, next: to.open()}
 		var at int
 		var watched context.Context

@@ -9,23 +9,35 @@ import (
 // turnTaker is one worker. It does the jobs from start up to end.
 type turnTaker func(ctx context.Context, start, end int) error
 
-// turnOf returns how many neighbouring jobs a worker takes at once.
-func turnOf(jobs, workers int) int { return min(max(1, jobs/(4*workers)), maxTasksPerTurn) }
+// maxTurn neighbouring jobs go to one worker, since they tend to share dictionaries and reads, for which another would wait.
+const maxTurn = 128
 
-// share deals out jobs in turns, to whichever worker is free. With a turn of zero, each worker
+// dealing says how many jobs a worker takes next, when so many are taken and so many are left for each worker.
+type dealing func(taken, left int) int
+
+// evenly ends with short turns, so that the workers finish together.
+func evenly(_, left int) int { return min(max(1, left/2), maxTurn) }
+
+// frontFirst also starts with short ones, for work that the first few jobs may settle.
+func frontFirst(taken, left int) int { return min(max(1, taken/4), evenly(taken, left)) }
+
+// share deals out jobs in turns, to whichever worker is free. With no dealing, each worker
 // instead gets one stretch, which follows that of the worker opened before it.
-func share(ctx context.Context, workers, jobs, turn int, open func() turnTaker) error {
+func share(ctx context.Context, workers, jobs int, deal dealing, open func() turnTaker) error {
 	var taken atomic.Int64
 	work := func(ctx context.Context, worker int, do turnTaker) error {
-		if turn == 0 {
+		if deal == nil {
 			return do(ctx, worker*jobs/workers, (worker+1)*jobs/workers)
 		}
 		for {
-			end := int(taken.Add(int64(turn)))
-			if end-turn >= jobs {
+			start := int(taken.Load())
+			if start == jobs {
 				return nil
 			}
-			if err := do(ctx, end-turn, min(end, jobs)); err != nil {
+			end := start + deal(start, (jobs-start)/workers)
+			if !taken.CompareAndSwap(int64(start), int64(end)) {
+				continue
+			} else if err := do(ctx, start, end); err != nil {
 				return err
 			}
 		}
