@@ -72,11 +72,11 @@ export async function sqlRows(query, signal) {
 }
 
 /**
- * Is request for a reply that is not one JSON value. On a 401 it asks for a token and tries again.
+ * Returns a successful response. On a 401 it asks for a token and tries again.
  * @param {string} path
  * @param {Options} [options]
  */
-export async function send(path, options = {}) {
+async function send(path, options = {}) {
   for (;;) {
     const used = token;
     const response = await fetchWith(used, path, options);

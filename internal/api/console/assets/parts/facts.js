@@ -7,14 +7,14 @@ import { badge } from "../lib/ui.js";
 /** @typedef {import("../query/run.js").Facts} Facts */
 
 /** @param {Facts} facts */
-export function sourceBadge({ source, sample }) {
+function sourceBadge({ source, sample }) {
   if (source === "accelerated") return badge([icon("bolt"), "accelerated"], "good", "Merged from a summary that Weir keeps current. A scan would give the same answer.");
   if (source === "sampled") return badge(`sampled ${format.percent(sample)}`, "warn", "Estimated from some of the rows. Ask again, and a summary makes it exact.");
   return badge("raw", "plain", "Read from the rows. An aggregate that is asked again gets a summary, and is then accelerated.");
 }
 
 /** @param {Facts} facts */
-export const cost = ({ rows, ms }) => `${format.count(rows, "row")} scanned in ${format.duration(ms)}`;
+const cost = ({ rows, ms }) => `${format.count(rows, "row")} scanned in ${format.duration(ms)}`;
 
 /** @param {Facts} facts */
 export const factsLine = (facts) => h("span.facts", sourceBadge(facts), h("span.muted.small.clip", { title: cost(facts) }, cost(facts)));

@@ -8,4 +8,4 @@ export const isTraceField = (name) => /^trace[_.]?id$/i.test(name);
  * @param {string} id
  * @param {number} near a time within the trace, or NaN
  */
-export const traceLink = (id, near, label = id) => h("a.mono", { href: link(["explore", "trace", id], { at: Number.isNaN(near) ? null : String(near) }) }, label);
+export const traceLink = (id, near) => h("a.mono", { href: link(["explore", "trace", id], { at: Number.isNaN(near) ? null : String(near) }) }, id);
